@@ -1,0 +1,65 @@
+// The CPU half of kernels.h: hands each call to the best instruction set that the machine has.
+#include <atomic>
+#include <cstring>
+#include <vector>
+
+#include "../status.h"
+#include "instruction_set.h"
+
+using namespace pcgen;
+using namespace pcgen::cpu;
+
+namespace {
+
+std::vector<const InstructionSet*> SupportedBestLast() {
+  std::vector<const InstructionSet*> supported{&baseline};
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+      __builtin_cpu_supports("bmi2")) {
+    supported.push_back(&avx2);
+    if (__builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw") &&
+        __builtin_cpu_supports("avx512vl")) {
+      supported.push_back(&avx512);
+    }
+  }
+#endif
+  return supported;
+}
+
+std::atomic<const InstructionSet*>& InUse() {
+  static std::atomic<const InstructionSet*> in_use = SupportedBestLast().back();
+  return in_use;
+}
+
+}  // namespace
+
+const char* pcgen_instruction_set() { return InUse().load()->name; }
+
+const char* pcgen_use_instruction_set(const char* name) {
+  for (const InstructionSet* candidate : SupportedBestLast()) {
+    if (std::strcmp(candidate->name, name) != 0) continue;
+    InUse() = candidate;
+    return nullptr;
+  }
+  return "This processor does not have that instruction set.";
+}
+
+const char* pcgen_cpu_nearest(PcgenPairs pairs, int* a_to_b, int* b_to_a, PcgenThreads threads) {
+  return StatusOf([&] { InUse().load()->nearest(pairs, a_to_b, b_to_a, threads); });
+}
+
+const char* pcgen_cpu_match(PcgenPairs pairs, const float* cutoffs, float tolerance, int* a_to_b,
+                            float* lower_bounds, PcgenThreads threads) {
+  return StatusOf(
+      [&] { InUse().load()->match(pairs, cutoffs, tolerance, a_to_b, lower_bounds, threads); });
+}
+
+const char* pcgen_cpu_approx_match(const float* a, const float* b, int batch, int n, bool squared,
+                                   float* costs, PcgenThreads threads) {
+  return StatusOf([&] { InUse().load()->approx_match(a, b, batch, n, squared, costs, threads); });
+}
+
+const char* pcgen_cpu_farthest(const float* clouds, int batch, int n, int count, int* picks,
+                               PcgenThreads threads) {
+  return StatusOf([&] { InUse().load()->farthest(clouds, batch, n, count, picks, threads); });
+}

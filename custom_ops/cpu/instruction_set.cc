@@ -1,0 +1,57 @@
+// Compiled once for each instruction set, which PCGEN_ISA names.
+//
+// The target is set by a pragma after the shared headers, not by a flag. With a flag, the linker
+// could keep this file's AVX copy of a standard function and hand it to the baseline build. So the
+// kernels' own headers include no standard header that is not listed here.
+#include "instruction_set.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <cstring>
+#include <limits>
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "../approx_match.h"
+#include "../auction.h"
+#include "parallel.h"
+
+#ifdef __x86_64__
+#include <immintrin.h>
+#else
+#include <arm_neon.h>
+#endif
+
+#define PCGEN_STRING_OF(text) #text
+#define PCGEN_STRING(text) PCGEN_STRING_OF(text)
+#define PCGEN_PRAGMA(text) _Pragma(PCGEN_STRING(text))
+
+#if PCGEN_WIDTH == 16
+#define PCGEN_TARGET "avx512f,avx512dq,avx512bw,avx512vl,avx2,fma,bmi,bmi2"
+#elif PCGEN_WIDTH == 8
+#define PCGEN_TARGET "avx2,fma,bmi,bmi2"
+#endif
+
+#if defined(PCGEN_TARGET) && defined(__clang__)
+PCGEN_PRAGMA(clang attribute push(__attribute__((target(PCGEN_TARGET))), apply_to = function))
+#elif defined(PCGEN_TARGET)
+PCGEN_PRAGMA(GCC target(PCGEN_TARGET))
+#endif
+
+#include "approx_match.h"
+#include "farthest.h"
+#include "match.h"
+#include "nearest.h"
+
+#if defined(PCGEN_TARGET) && defined(__clang__)
+#pragma clang attribute pop
+#endif
+
+namespace pcgen::cpu {
+
+const InstructionSet PCGEN_ISA{PCGEN_STRING(PCGEN_ISA), Nearest, Match, ApproxMatch, Farthest};
+
+}  // namespace pcgen::cpu

@@ -1,0 +1,18 @@
+// The kernels as built for one instruction set.
+#pragma once
+
+#include "../kernels.h"
+
+namespace pcgen::cpu {
+
+struct InstructionSet {
+  const char* name;
+  void (*nearest)(const PcgenPairs&, int*, int*, const PcgenThreads&);
+  void (*match)(const PcgenPairs&, const float*, float, int*, float*, const PcgenThreads&);
+  void (*approx_match)(const float*, const float*, int, int, bool, float*, const PcgenThreads&);
+  void (*farthest)(const float*, int, int, int, int*, const PcgenThreads&);
+};
+
+extern const InstructionSet baseline, avx2, avx512;
+
+}  // namespace pcgen::cpu

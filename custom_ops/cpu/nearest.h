@@ -1,0 +1,134 @@
+// Exact nearest neighbours: each tile of one cloud walks the other's tree, nearest box first.
+#pragma once
+
+#include "tiled_cloud.h"
+
+namespace pcgen::cpu {
+namespace {
+
+// The search for the 16 points of one tile, one in each lane.
+class TileSearch {
+ public:
+  TileSearch(const TiledCloud& queries, int tile, const TiledCloud& targets)
+      : queries_(queries.tiles[tile]),
+        low_(queries.levels[0][tile / kTile].low.Point(tile % kTile)),
+        high_(queries.levels[0][tile / kTile].high.Point(tile % kTile)),
+        targets_(targets) {
+    for (int v = 0; v < kVectors; ++v) least_[v] = nearest_[v] = Splat(kMostInt);
+    Visit(static_cast<int>(targets.levels.size()) - 1, 0);
+  }
+
+  void WriteTo(int* nearest) const {
+    for (int slot = 0; slot < kTile; ++slot) {
+      nearest[queries_.index[slot]] = nearest_[slot / kWidth][slot % kWidth];
+    }
+  }
+
+ private:
+  static constexpr int kVectors = kTile / kWidth;
+
+  // Nearer, or as near with a lower index: a true comparison is -1.
+  static Ints Beats(Ints distance, Ints index, Ints least, Ints nearest) {
+    return distance + (index < nearest) < least;
+  }
+
+  bool MayImprove(const Node& node, int slot) const {
+    const Points low = node.low.Point(slot), high = node.high.Point(slot);
+    Ints any{};
+    for (int v = 0; v < kVectors; ++v) {
+      const Points own = queries_.Lanes(v * kWidth);
+      any |= Beats(Bits(SquaredDistance(own, Clamp(own, low, high))), Splat(node.low.index[slot]),
+                   least_[v], nearest_[v]);
+    }
+    return Lanes(any);
+  }
+
+  void Compare(const Tile& tile) {
+    Points own[kVectors];
+    Ints least[kVectors], nearest[kVectors];
+    for (int v = 0; v < kVectors; ++v) {
+      own[v] = queries_.Lanes(v * kWidth), least[v] = least_[v], nearest[v] = nearest_[v];
+    }
+    for (int slot = 0; slot < kTile; ++slot) {
+      const Points target = tile.Point(slot);
+      const Ints index = Splat(tile.index[slot]);
+      for (int v = 0; v < kVectors; ++v) {
+        const Ints distance = Bits(SquaredDistance(own[v], target));
+        nearest[v] = Beats(distance, index, least[v], nearest[v]) ? index : nearest[v];
+        least[v] = Min(least[v], distance);
+      }
+    }
+    Ints worst{};
+    for (int v = 0; v < kVectors; ++v) {
+      least_[v] = least[v], nearest_[v] = nearest[v], worst = Max(worst, least[v]);
+    }
+    worst_ = GreatestLane(worst)[0];
+  }
+
+  void Visit(int level, int number) {
+    const Node& node = targets_.levels[level][number];
+    // The gap from box to box, rounded down to leave room for the child's slot.
+    Ints keys[kVectors];
+    for (int v = 0; v < kVectors; ++v) {
+      const Points theirs = Clamp(low_, node.low.Lanes(v * kWidth), node.high.Lanes(v * kWidth));
+      const Ints gap = Bits(SquaredDistance(theirs, Clamp(theirs, low_, high_)));
+      const Ints slots = LaneNumbers() + v * kWidth;
+      keys[v] = slots < node.children ? (gap & -kTile) | slots : Splat(kMostInt);
+    }
+    for (;;) {
+      Ints next = keys[0];
+      for (int v = 1; v < kVectors; ++v) next = Min(next, keys[v]);
+      next = LeastLane(next);
+      if (next[0] == kMostInt || (next[0] & -kTile) > worst_) return;
+      for (int v = 0; v < kVectors; ++v) keys[v] = keys[v] == next ? Splat(kMostInt) : keys[v];
+      const int slot = next[0] % kTile, child = number * kTile + slot;
+      if (!MayImprove(node, slot)) continue;
+      level == 0 ? Compare(targets_.tiles[child]) : Visit(level - 1, child);
+    }
+  }
+
+  const Tile& queries_;
+  const Points low_, high_;
+  const TiledCloud& targets_;
+  Ints least_[kVectors], nearest_[kVectors];
+  int worst_ = kMostInt;
+};
+
+inline void NearestOfPair(const PcgenPairs& pairs, int pair, int* a_to_b, int* b_to_a,
+                          const PcgenThreads& threads) {
+  int* const outputs[] = {a_to_b + int64_t{pair} * pairs.n,
+                          b_to_a ? b_to_a + int64_t{pair} * pairs.m : nullptr};
+  std::fill_n(outputs[0], pairs.n, kNoPoint);
+  if (b_to_a) std::fill_n(outputs[1], pairs.m, kNoPoint);
+  const float* const points[] = {CloudAt(pairs.a, pairs.n, pair), CloudAt(pairs.b, pairs.m, pair)};
+  const int sizes[] = {pairs.a_lengths[pair], pairs.b_lengths[pair]};
+  if (!HasValidLengths(pairs, pair) || !AllFinite(points[0], sizes[0]) ||
+      !AllFinite(points[1], sizes[1])) {
+    return;
+  }
+  std::optional<TiledCloud> clouds[2];
+  ParallelFor(threads, 2,
+              [&](int c) { clouds[c].emplace(KdOrdered(RowsOf(points[c], sizes[c]), {4})); });
+
+  // A task is the tiles under one node.
+  const int a_tasks = static_cast<int>(clouds[0]->levels[0].size());
+  const int b_tasks = b_to_a ? static_cast<int>(clouds[1]->levels[0].size()) : 0;
+  ParallelFor(threads, a_tasks + b_tasks, [&](int task) {
+    const int from = task >= a_tasks, node = task - from * a_tasks;
+    for (int slot = 0; slot < clouds[from]->levels[0][node].children; ++slot) {
+      TileSearch(*clouds[from], node * kTile + slot, *clouds[1 - from]).WriteTo(outputs[from]);
+    }
+  });
+}
+
+void Nearest(const PcgenPairs& pairs, int* a_to_b, int* b_to_a, const PcgenThreads& threads) {
+  constexpr int kPointsWorthSharing = 8192;
+  const bool share_pairs =
+      pairs.batch < 4 * threads.count && int64_t{pairs.n} + pairs.m >= kPointsWorthSharing;
+  ParallelFor(threads, pairs.batch, [&](int pair) {
+    NearestOfPair(pairs, pair, a_to_b, b_to_a, share_pairs ? threads : kCallerAlone);
+  });
+}
+
+}  // namespace
+}  // namespace pcgen::cpu

@@ -1,0 +1,31 @@
+// What the kernels outside XLA and the lowering into it share.
+#pragma once
+
+#include "operations.h"
+#include "tensorflow/core/framework/kernel_def_builder.h"
+#include "tensorflow/core/framework/op_kernel.h"
+
+namespace pcgen {
+
+// Fills in a call's sizes and option, but not its buffers.
+inline absl::Status Describe(const Operation& operation, const tensorflow::NodeDef& node,
+                             const std::vector<Shape>& shapes, Call* call) {
+  const tensorflow::AttrValue& option = node.attr().at(operation.option);
+  call->option = option.has_f() ? double{option.f()} : option.has_i() ? option.i() : option.b();
+  const std::string problem = ReadSizes(operation, shapes, call);
+  return problem.empty() ? absl::OkStatus() : absl::InvalidArgumentError(problem);
+}
+
+template <typename Kernel>
+bool RegisterAll(const char* device) {
+  for (const Operation& operation : Operations()) {
+    tensorflow::kernel_factory::OpKernelRegistrar(
+        tensorflow::KernelDefBuilder(operation.name).Device(device).Build(), operation.name,
+        [](tensorflow::OpKernelConstruction* context) -> tensorflow::OpKernel* {
+          return new Kernel(context);
+        });
+  }
+  return true;
+}
+
+}  // namespace pcgen
