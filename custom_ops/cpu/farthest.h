@@ -51,7 +51,7 @@ class FarthestSampler {
       for (int first = 0; first < kTile; first += kWidth) {
         lowest = Load(squared + first) == most ? Min(lowest, Load(row + first)) : lowest;
       }
-      return {most[0], LeastLane(lowest)[0]};
+      return {float{most[0]}, int{LeastLane(lowest)[0]}};
     }
   };
 

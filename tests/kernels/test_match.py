@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.optimize import linear_sum_assignment
 
 from tests import references
 from tests.clouds import HARD_NAMES, hard_pairs, lattice, surface, surfaces
@@ -108,3 +109,10 @@ def test_known_values(kernels, at_most, known_pairs, tolerance):
     assert_allclose(costs, known["emd"], rtol=tolerance)
     for pair, optimum in enumerate(known["emd"]):
         assert_proved(a[pair], b[pair], indices[pair], bounds[pair], tolerance, optimum + 5e-9)
+
+
+def test_the_tightest_matching_is_the_optimal_one_where_that_is_clear(kernels):
+    """The package's check of a GPU compares gradients on these clouds, and relies on this."""
+    a, b = np.random.default_rng(0).uniform(size=(2, 2, 40, 3)).astype(np.float32)
+    best = [linear_sum_assignment(references.distances(*pair))[1] for pair in zip(a, b, strict=True)]
+    assert_array_equal(kernels.match(a, b, 0).results()[0], best)

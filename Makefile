@@ -1,0 +1,47 @@
+# Every target but gpu-test sets up what it needs in .venv.
+PYTHON ?= python3
+BIN := .venv/bin
+NATIVE := $(shell find custom_ops -type f ! -name '*.pyc')
+CXX_FILES := $(shell find custom_ops tests benchmarks -name '*.h' -o -name '*.cc' -o -name '*.cu*')
+# The ops build against the TensorFlow in .venv, so that only changed files compile again.
+INSTALL := PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/pip install -q --no-build-isolation \
+	-Cbuild-dir=build/package -e
+
+.PHONY: demo test lint format benchmarks gpu-test
+
+demo: .venv/.package
+	$(BIN)/pcgen demo
+
+test: .venv/.test
+	$(BIN)/python -m pytest -n 2 --dist loadfile
+
+lint: .venv/.lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
+
+format: .venv/.lint
+	$(BIN)/ruff format .
+	$(BIN)/clang-format -i $(CXX_FILES)
+
+# SHAPES is an HDF5 file of real shapes; docs/benchmarks.md says more.
+benchmarks: .venv/.benchmarks
+	$(BIN)/python -m benchmarks.cpu $(SHAPES)
+
+gpu-test:
+	PYTHON=$(PYTHON) bash tests/kernels/on_gpu.sh $(SHAPES)
+
+.venv/.tools: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -c 'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["build-system"]["requires"], sep="\n")' > .venv/build-requirements.txt
+	$(BIN)/pip install -q 'pip>=23.1' cmake ninja -r .venv/build-requirements.txt
+	touch $@
+
+.venv/.package: .venv/.tools $(NATIVE)
+	$(INSTALL) .
+	touch $@
+
+.venv/.test .venv/.lint .venv/.benchmarks: .venv/.%: .venv/.package
+	$(INSTALL) '.[$*]'
+	touch $@

@@ -1,0 +1,176 @@
+"""Times the ops and a training step on the CPU, each beside its peers on the same cores.
+
+python -m benchmarks.cpu SHAPES.h5 [--only chamfer emd step large hard others]
+"""
+
+import argparse
+import os
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+from tensorflow_graphics.nn.loss import chamfer_distance as graphics_chamfer
+
+from benchmarks import peers
+from benchmarks.common import beside, milliseconds, print_table, real_pairs
+from pcgen_tf import losses, models, ops
+from tests.clouds import hard_pairs
+
+Row = list[str]
+
+
+def wall_time(work: Callable[[], object], seconds: float = 2) -> float:
+    """The median milliseconds of the calls that fit in `seconds`, after one to warm up."""
+    times: list[float] = []
+    while len(times) < 2 or sum(times[1:]) < seconds:
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return 1e3 * float(np.median(times[1:]))
+
+
+def with_gradients(distance: Callable[..., Any], a: Any, b: Any, xla: bool = False) -> Any:
+    @tf.function(jit_compile=xla, autograph=False)
+    def compute(a: tf.Tensor, b: tf.Tensor) -> Any:
+        with tf.GradientTape() as tape:
+            tape.watch([a, b])
+            values = distance(a, b)
+        return values, tape.gradient(values, [a, b])
+
+    inputs = tf.constant(a), tf.constant(b)
+    return lambda: compute(*inputs)[0].numpy()
+
+
+def time_peer(peer: Callable[..., Any], a: np.ndarray, b: np.ndarray) -> tuple[float, list[Any]]:
+    """One pair to each call, with a process on each core. The peers compute no gradients."""
+    values: list[Any] = []
+    with ProcessPoolExecutor(os.cpu_count(), get_context("fork")) as pool:
+
+        def work() -> None:
+            values[:] = pool.map(peer, a, b, chunksize=max(1, len(a) // (2 * os.cpu_count())))
+
+        return wall_time(work), values
+
+
+def chamfer_rows(a: np.ndarray, b: np.ndarray) -> Iterator[Row]:
+    run = with_gradients(ops.chamfer_distance, a, b)
+    ours = wall_time(run)
+    for name, peer in ("SciPy cKDTree", peers.kd_tree), ("point-cloud-utils", peers.pcu_chamfer):
+        taken, values = time_peer(peer, a, b)
+        plain = peer is peers.pcu_chamfer
+        np.testing.assert_allclose(ops.chamfer_distance(a, b, squared=not plain), values, rtol=1e-4)
+        yield ["Chamfer", milliseconds(ours), name, beside(taken, ours)]
+    graphics = with_gradients(graphics_chamfer.evaluate, a, b, xla=True)
+    np.testing.assert_allclose(run(), graphics(), rtol=1e-4)
+    yield [
+        "Chamfer",
+        milliseconds(ours),
+        "tensorflow-graphics, XLA",
+        beside(wall_time(graphics), ours),
+    ]
+
+
+def emd_rows(a: np.ndarray, b: np.ndarray) -> Iterator[Row]:
+    taken, exact = time_peer(peers.pot_emd, a, b)
+    for tolerance in (0.01, 1e-5):
+        run = with_gradients(lambda x, y, t=tolerance: ops.earth_movers_distance(x, y, t), a, b)
+        np.testing.assert_allclose(run(), exact, rtol=tolerance)
+        ours = wall_time(run)
+        yield [f"EMD within {tolerance:g}", milliseconds(ours), "POT emd2", beside(taken, ours)]
+
+
+def plain_keras_step(vae: models.VAE, xla: bool) -> Callable[[tf.Tensor], Any]:
+    """The same network from stock layers, which sees as many points in its encoder."""
+    layers = keras.layers
+    features = points = keras.Input((None, 3))
+    for width in (64, 128, 256):
+        features = layers.Conv1D(width, 1, activation="relu")(features)
+    pooled = [layers.GlobalMaxPooling1D()(features), layers.GlobalAveragePooling1D()(features)]
+    encoder = keras.Model(points, layers.Dense(2 * vae.latent_dim)(layers.Concatenate()(pooled)))
+    decoder = keras.models.clone_model(vae.decoder)
+    assert encoder.count_params() + decoder.count_params() == sum(
+        np.prod(w.shape) for w in vae.trainable_weights
+    )
+    variables, optimizer = encoder.weights + decoder.weights, keras.optimizers.Adam()
+
+    @tf.function(jit_compile=xla, autograph=False)
+    def step(clouds: tf.Tensor) -> tf.Tensor:
+        with tf.GradientTape() as tape:
+            mean, log_variance = tf.split(encoder(clouds[:, : vae.encoder_points]), 2, axis=-1)
+            latents = mean + tf.exp(log_variance / 2) * tf.random.normal(tf.shape(mean))
+            kl = tf.reduce_sum(mean**2 + tf.exp(log_variance) - 1 - log_variance, axis=-1) / 2
+            loss = tf.reduce_mean(graphics_chamfer.evaluate(clouds, decoder(latents)) + 1e-5 * kl)
+        optimizer.apply(tape.gradient(loss, variables), variables)
+        return loss
+
+    return step
+
+
+def step_rows(a: np.ndarray, _: np.ndarray) -> Iterator[Row]:
+    clouds, steps = tf.constant(a), 20
+    batches = tf.data.Dataset.from_tensors(clouds).repeat(steps)
+    for name, options in (
+        ("Chamfer VAE step", {}),
+        ("the same, encoding all points", {"encoder_points": None}),
+    ):
+        vae = models.VAE(**options)
+        vae.compile(loss=losses.Chamfer())
+        ours = wall_time(lambda vae=vae: vae.fit(batches, verbose=0, shuffle=False)) / steps
+        plain = [plain_keras_step(vae, xla) for xla in (True, False)]
+        faster = min(wall_time(lambda step=step: step(clouds).numpy()) for step in plain)
+        yield [name, milliseconds(ours), "plain Keras, tensorflow-graphics", beside(faster, ours)]
+
+
+def large_rows(a: np.ndarray, b: np.ndarray) -> Iterator[Row]:
+    """Many shapes laid over each other stand in for a dense scan."""
+    jitter = np.random.default_rng(0).normal(0, 1e-3, (2, 1, 100_000, 3))
+    x, y = (np.stack([np.resize(each, (1, 100_000, 3)) for each in (a, b)]) + jitter).astype("f4")
+    ours = wall_time(with_gradients(ops.chamfer_distance, x, y))
+    taken = wall_time(lambda: peers.kd_tree(x[0], y[0], workers=-1))
+    yield ["Chamfer, one pair of 100,000", milliseconds(ours), "SciPy cKDTree", beside(taken, ours)]
+
+
+def other_rows(a: np.ndarray, b: np.ndarray) -> Iterator[Row]:
+    ours = wall_time(lambda: ops.farthest_points(a, 512))
+    taken, picks = time_peer(peers.numpy_farthest, a, np.full(len(a), 512))
+    assert (ops.farthest_points(a, 512).numpy()[:, :8] == np.array(picks)[:, :8]).all()
+    yield ["512 farthest points", milliseconds(ours), "NumPy loop", beside(taken, ours)]
+    ours = wall_time(lambda: ops.approx_match_cost(a, b))
+    yield ["approx_match_cost", milliseconds(ours), "", ""]
+
+
+def hard_rows(a: np.ndarray, b: np.ndarray) -> Iterator[Row]:
+    cases = [hard_pairs(*pair) for pair in zip(a[:8], b[:8], strict=True)]
+    usual: list[float] = []
+    for name in cases[0]:
+        x, y = map(tf.constant, np.stack([case[name] for case in cases], axis=1))
+        times = [wall_time(partial(ops.match_points, x, y, t), 0.2) for t in (0.01, 1e-5)]
+        usual = usual or times
+        yield [name, *(f"{taken / base:.1f}" for taken, base in zip(times, usual, strict=True))]
+
+
+def main() -> None:
+    tf.config.set_visible_devices([], "GPU")
+    works = {"chamfer": chamfer_rows, "emd": emd_rows, "step": step_rows}
+    works |= {"large": large_rows, "others": other_rows}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("shapes", type=Path)
+    parser.add_argument("--only", nargs="+", choices=[*works, "hard"], default=[*works, "hard"])
+    arguments = parser.parse_args()
+    a, b = real_pairs(arguments.shapes, 32, 2048)
+    print(f"{os.cpu_count()} cores, {ops.library.instruction_set()}")
+    rows = (row for name in works if name in arguments.only for row in works[name](a, b))
+    print_table(["work", "ours", "peer", "its time"], rows)
+    if "hard" in arguments.only:
+        print_table(["EMD's time, over the usual", "within 0.01", "within 1e-05"], hard_rows(a, b))
+
+
+if __name__ == "__main__":
+    main()

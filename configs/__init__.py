@@ -1,0 +1,1 @@
+"""The YAML recipes that `pcgen train` knows by name."""

@@ -1,0 +1,4 @@
+# The default recipe, cut down to train in about two minutes on two cores.
+epochs: 55
+model:
+  prior_steps: 2000

@@ -1,0 +1,5 @@
+"""Decoders as a SavedModel and as ONNX files, in standard ops only."""
+
+from .folder import export_decoder
+
+__all__ = ["export_decoder"]

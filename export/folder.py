@@ -1,0 +1,100 @@
+"""Makes an export folder, and proves it before anyone sees it."""
+
+import functools
+import json
+import os
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from pcgen_tf.data.normalization import DESCRIPTIONS
+from pcgen_tf.errors import ResultError
+from pcgen_tf.files import new_path
+from pcgen_tf.models import ShapeModel
+
+from . import formats
+
+FORMAT_VERSION = 1
+SAVED_MODEL = "saved_model"
+# As a share of the largest coordinate.
+_TOLERANCE = 1e-4
+
+
+def export_decoder(model: ShapeModel, folder: str | os.PathLike[str]) -> dict[str, Any]:
+    """Writes saved_model/, decoder.onnx, sampler.onnx and manifest.json; returns the manifest.
+
+    A model with no prior gets no sampler. Each file is loaded, run and compared with Keras first:
+    if one fails, this raises `ResultError` and leaves nothing behind.
+    """
+    spec = functools.partial(tf.TensorSpec, [None, model.latent_dim], tf.float32)
+    endpoints = {"decoder": formats.Endpoint(model.points_from, spec("z"))}
+    if model.prior_name:
+        endpoints["sampler"] = formats.Endpoint(
+            lambda noise: model.points_from(model.latents_from(noise)), spec("noise")
+        )
+    # On the CPU, since a GPU may round products to fewer digits than the files do.
+    with new_path(folder) as draft, tf.device("/CPU:0"):
+        draft.mkdir()
+        for name, endpoint in endpoints.items():
+            formats.require_standard_ops(endpoint)
+            formats.write_onnx(endpoint, draft / f"{name}.onnx")
+        formats.write_saved_model(endpoints, draft / SAVED_MODEL)
+        manifest = _manifest(model, endpoints, _largest_difference(draft, endpoints))
+        (draft / "manifest.json").write_text(json.dumps(manifest, indent=2) + "\n")
+    return manifest
+
+
+def _largest_difference(folder: Path, endpoints: dict[str, formats.Endpoint]) -> float:
+    saved_model = formats.open_saved_model(folder / SAVED_MODEL)
+    differences = []
+    for name, endpoint in endpoints.items():
+        try:
+            onnx = formats.open_onnx(folder / f"{name}.onnx", endpoint.input.name)
+        # ONNX Runtime's errors share no narrower base.
+        except Exception as error:
+            reason = " ".join(str(error).split()).rpartition("failed:")[2]
+            raise ResultError(f"ONNX Runtime cannot load the exported {name}: {reason}") from error
+        for file, run in (
+            (SAVED_MODEL, functools.partial(saved_model, name)),
+            (f"{name}.onnx", onnx),
+        ):
+            differences += [_difference(file, run, endpoint, batch) for batch in (1, 5)]
+    return max(differences)
+
+
+def _difference(file: str, run: formats.Runner, endpoint: formats.Endpoint, batch: int) -> float:
+    inputs = np.random.default_rng(batch).standard_normal(
+        (batch, endpoint.input.shape[1]), np.float32
+    )
+    expected, actual = np.asarray(endpoint.function(inputs)), run(inputs)
+    if not np.isfinite(expected).all():
+        raise ResultError("The model gives points that are NaN or infinite.")
+    difference = (
+        float(np.abs(actual - expected).max()) if actual.shape == expected.shape else np.inf
+    )
+    if not difference <= _TOLERANCE * np.abs(expected).max():
+        raise ResultError(f"The exported {file} differs from Keras by {difference:.3g}.")
+    return difference
+
+
+def _manifest(
+    model: ShapeModel, endpoints: dict[str, formats.Endpoint], difference: float
+) -> dict[str, Any]:
+    return {
+        "format_version": FORMAT_VERSION,
+        "pcgen_tf": version("pcgen-tf"),
+        "model": type(model).__name__,
+        "latent_dim": model.latent_dim,
+        "num_points": model.num_points,
+        "prior": model.prior_name,
+        "normalization": model.normalization,
+        "coordinates": f"as in training, where {DESCRIPTIONS[model.normalization]}",
+        "files": [SAVED_MODEL, *(f"{name}.onnx" for name in endpoints)],
+        "inputs": {name: endpoint.input.name for name, endpoint in endpoints.items()},
+        "output": formats.OUTPUT_NAME,
+        "onnx_opset": formats.ONNX_OPSET,
+        "largest_difference_from_keras": difference,
+    }

@@ -1,0 +1,62 @@
+"""Writes functions of one tensor in each format, and opens them again as users' programs will."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import keras
+import numpy as np
+import onnxruntime
+import tensorflow as tf
+import tf2onnx
+
+from pcgen_tf.errors import ResultError
+
+OUTPUT_NAME = "points"
+ONNX_OPSET = 17
+
+Runner = Callable[[np.ndarray], np.ndarray]
+
+
+class Endpoint(NamedTuple):
+    function: Callable[[tf.Tensor], tf.Tensor]
+    input: tf.TensorSpec
+
+    def traced(self) -> Any:
+        return tf.function(
+            lambda x: {OUTPUT_NAME: self.function(x)}, input_signature=[self.input], autograph=False
+        )
+
+
+def require_standard_ops(endpoint: Endpoint) -> None:
+    graph = endpoint.traced().get_concrete_function().graph.as_graph_def()
+    nodes = [*graph.node, *(node for each in graph.library.function for node in each.node_def)]
+    if foreign := {node.op for node in nodes if node.op.startswith("Pcgen") or "PyFunc" in node.op}:
+        raise ResultError(f"The decoder uses {', '.join(foreign)}, which other programs lack.")
+
+
+def write_saved_model(endpoints: Mapping[str, Endpoint], path: Path) -> None:
+    """Each endpoint becomes a signature, and the first is also the default one.
+
+    Only the weights that they use are saved.
+    """
+    archive = keras.export.ExportArchive()
+    for name, endpoint in endpoints.items():
+        archive.add_endpoint(name, endpoint.traced(), [endpoint.input])
+    archive.write_out(str(path), verbose=False)
+
+
+def open_saved_model(path: Path) -> Callable[[str, np.ndarray], np.ndarray]:
+    loaded = tf.saved_model.load(str(path))
+    return lambda name, x: np.asarray(loaded.signatures[name](tf.constant(x))[OUTPUT_NAME])
+
+
+def write_onnx(endpoint: Endpoint, path: Path) -> None:
+    tf2onnx.convert.from_function(
+        endpoint.traced(), [endpoint.input], opset=ONNX_OPSET, output_path=str(path)
+    )
+
+
+def open_onnx(path: Path, input_name: str) -> Runner:
+    session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+    return lambda x: np.asarray(session.run([OUTPUT_NAME], {input_name: x})[0])

@@ -1,0 +1,18 @@
+"""From files, or built-in families of shapes, to `tf.data`; and samples back to files."""
+
+from pcgen_tf.data.families import FAMILIES, make_shapes
+from pcgen_tf.data.reading import load, read_cloud, read_clouds
+from pcgen_tf.data.resampling import resample
+from pcgen_tf.data.shape_set import ShapeSet
+from pcgen_tf.data.writing import write_clouds
+
+__all__ = [
+    "FAMILIES",
+    "ShapeSet",
+    "load",
+    "make_shapes",
+    "read_cloud",
+    "read_clouds",
+    "resample",
+    "write_clouds",
+]

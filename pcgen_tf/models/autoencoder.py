@@ -1,0 +1,226 @@
+"""The plain auto-encoder, which the VAE extends."""
+
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from pcgen_tf import losses, networks
+from pcgen_tf.data import ShapeSet
+from pcgen_tf.data.normalization import Frame, frame_of
+from pcgen_tf.errors import InputError, require_at_least
+from pcgen_tf.models.base import ShapeModel
+from pcgen_tf.models.step import Step
+from pcgen_tf.ops.clouds import Clouds
+
+_NAMED_LOSSES = {"chamfer": losses.Chamfer, "emd": losses.EarthMovers}
+
+
+@keras.saving.register_keras_serializable("pcgen_tf")
+class AutoEncoder(ShapeModel):
+    """Encodes a cloud as a latent vector and decodes it again.
+
+    `fit`, `evaluate` and `predict` take clouds [B, N, 3] as they are: an array or a dataset, ragged
+    or padded with the loss's `pad_value`. Give `y` as well to decode towards other clouds. The
+    other methods take clouds as they were read, and normalise them as in training.
+
+    Args:
+        num_points: Of each decoded cloud; 2048 unless the decoder says otherwise.
+        latent_dim: 32 unless the decoder says otherwise.
+        encoder: Any Keras model [B, N, 3] -> [B, F]; by default `networks.pointnet()`.
+        decoder: Any Keras model [B, L] -> [B, N, 3]; by default `networks.generator("fc")`.
+        encoder_points: In training, the encoder sees this many random points of each cloud, which
+            is far faster. None gives it all, as it always gets outside training.
+        **kwargs: `normalization` and `seed`, as in `ShapeModel`.
+    """
+
+    outputs_per_latent = 1
+
+    def __init__(
+        self,
+        num_points: int | None = None,
+        latent_dim: int | None = None,
+        encoder: keras.Model | None = None,
+        decoder: keras.Model | None = None,
+        encoder_points: int | None = 384,
+        **kwargs: Any,
+    ) -> None:
+        if decoder is None:
+            sizes: dict[str, Any] = {"num_points": num_points, "latent_dim": latent_dim}
+            decoder = networks.generator(**{k: v for k, v in sizes.items() if v is not None})
+        super().__init__(decoder, latent_dim, num_points, **kwargs)
+        self.encoder = networks.pointnet() if encoder is None else encoder
+        fixed_size = getattr(self.encoder, "input_shape", (None, None, 3))[1]
+        self.encoder_points = None if fixed_size else encoder_points
+        if self.encoder_points is not None:
+            require_at_least(1, encoder_points=self.encoder_points)
+        features = self.encoder(keras.ops.zeros((1, fixed_size or self.num_points, 3)))
+        if len(features.shape) != 2:
+            raise InputError(
+                f"The encoder must give [B, F]; it gives {['B', *features.shape[1:]]}."
+            )
+        self.head = keras.layers.Dense(self.outputs_per_latent * self.latent_dim, name="head")
+        self.head(keras.Input(features.shape[1:]))
+        self.add_state()
+        self.build()
+
+    def add_state(self) -> None:
+        """The last chance to add layers, weights and metrics."""
+        self.track("loss", "reconstruction")
+
+    @property
+    def prior_name(self) -> str | None:
+        return None
+
+    def compile(self, optimizer: Any = "adam", loss: Any = None, **kwargs: Any) -> None:
+        """`loss` is a Keras loss, a function of (targets, predictions), "chamfer" or "emd".
+
+        The default is the EMD within 15%, which trains as well as a tighter one.
+        """
+        if loss is None:
+            loss = losses.EarthMovers(tolerance=0.15)
+        elif isinstance(loss, str):
+            loss = _NAMED_LOSSES[loss]() if loss in _NAMED_LOSSES else keras.losses.get(loss)
+        super().compile(optimizer=optimizer, loss=loss, **kwargs)
+
+    @property
+    def metrics(self) -> list[keras.metrics.Metric]:
+        # Ours takes the place of Keras's own tracker of the loss, which would stay empty.
+        return [self.means["loss"], *(each for each in super().metrics if each.name != "loss")]
+
+    def __call__(self, clouds: Any, *args: Any, **kwargs: Any) -> tf.Tensor:
+        if not isinstance(clouds, keras.KerasTensor):
+            clouds = self._encoder_input(self._clouds_of(clouds))
+        return super().__call__(clouds, *args, **kwargs)
+
+    def call(self, clouds: tf.Tensor, training: bool = False) -> tf.Tensor:
+        return self.points_from(self._codes(clouds, training)[:, : self.latent_dim], training)
+
+    @tf.autograph.experimental.do_not_convert
+    def train_step(self, data: Any) -> dict[str, tf.Tensor]:
+        logs = self._step(data, training=True)
+        self.steps_trained.assign_add(1)
+        return logs
+
+    @tf.autograph.experimental.do_not_convert
+    def test_step(self, data: Any) -> dict[str, tf.Tensor]:
+        return self._step(data, training=False)
+
+    def latent_terms(
+        self, codes: tf.Tensor, step: Step, training: bool
+    ) -> tuple[tf.Tensor, dict[str, tf.Tensor]]:
+        """From the head's output, the latent vectors to decode and any terms about them."""
+        return codes, {}
+
+    def loss_terms(self, terms: dict[str, tf.Tensor], training: bool) -> dict[str, tf.Tensor]:
+        """The term "loss", and any others that follow from the reconstruction's."""
+        return {"loss": terms["reconstruction"]}
+
+    def encode(self, clouds: Any) -> np.ndarray:
+        """Clouds [B, N, 3], a list of any sizes, a `ShapeSet` or one cloud -> latent vectors.
+
+        A VAE gives the means of its posteriors.
+        """
+        return self.codes_of(clouds)[..., : self.latent_dim]
+
+    def reconstruct(self, clouds: Any) -> np.ndarray:
+        """Encodes and decodes. Each result has the place and the size of its input."""
+        decoded = self.decode(self.encode(clouds))
+        frames = [frame for _, frame in self._framed(clouds)]
+        each = zip(frames, decoded.reshape(-1, self.num_points, 3), strict=True)
+        return np.stack([frame.restore(points) for frame, points in each]).reshape(decoded.shape)
+
+    def interpolate(self, start: Any, end: Any, steps: int = 8) -> np.ndarray:
+        """Clouds [steps, N, 3] along the straight line between two clouds' latent vectors."""
+        require_at_least(2, steps=steps)
+        return self.decode(np.linspace(self.encode(start), self.encode(end), steps))
+
+    def codes_of(self, clouds: Any) -> np.ndarray:
+        """The head's output for clouds as `encode` takes them."""
+        normalized = [frame.apply(points) for points, frame in self._framed(clouds)]
+        alike = len({len(points) for points in normalized}) == 1
+        groups = [np.stack(normalized)] if alike else [points[None] for points in normalized]
+        codes = np.concatenate([self.in_batches(self._codes, group) for group in groups])
+        return codes[0] if _is_one_cloud(clouds) else codes
+
+    def codes_of_batch(self, clouds: Any) -> tf.Tensor:
+        """The head's output for a batch as `fit` takes it."""
+        return self._codes(self._encoder_input(self._clouds_of(clouds)))
+
+    def get_config(self) -> dict[str, Any]:
+        encoder = keras.saving.serialize_keras_object(self.encoder)
+        return {**super().get_config(), "encoder": encoder, "encoder_points": self.encoder_points}
+
+    def _step(self, data: Any, training: bool) -> dict[str, tf.Tensor]:
+        inputs, targets, weights = keras.utils.unpack_x_y_sample_weight(data)
+        targets = inputs if targets is None else targets
+        clouds = self._clouds_of(inputs)
+        step = self.begin_step(tf.shape(clouds.points)[0], weights, training)
+
+        def compute_terms() -> dict[str, tf.Tensor]:
+            codes = self._codes(self._encoder_input(clouds, step if training else None), training)
+            latents, terms = self.latent_terms(codes, step, training)
+            terms["decoded"] = self.points_from(latents, training)
+            terms["reconstruction"] = self._distances(targets, terms["decoded"])
+            penalties = sum(tf.cast(tf.reduce_sum(each), tf.float32) for each in self.losses)
+            terms |= self.loss_terms(terms, training)
+            return {**terms, "loss": terms["loss"] + penalties}
+
+        if training:
+            terms = self.descend(self.optimizer, self.trainable_variables, step, compute_terms)
+        else:
+            terms = compute_terms()
+        self.record(step, terms)
+        return dict(self.compute_metrics(inputs, targets, terms["decoded"], weights))
+
+    def _distances(self, targets: Any, decoded: tf.Tensor) -> tf.Tensor:
+        distance = self.loss.call if isinstance(self.loss, keras.losses.Loss) else self.loss
+        values = distance(tf.cast(targets, tf.float32), decoded)
+        if values.shape.rank == 0:
+            raise InputError("The loss must give one value for each cloud, not their mean.")
+        return tf.reduce_mean(values, axis=list(range(1, values.shape.rank)))
+
+    def _codes(self, clouds: Any, training: bool = False) -> tf.Tensor:
+        return tf.cast(self.head(self.encoder(clouds, training=training)), tf.float32)
+
+    @property
+    def _pad_value(self) -> float | None:
+        return getattr(self.loss, "pad_value", None)
+
+    def _clouds_of(self, inputs: Any) -> Clouds:
+        clouds = Clouds.of("clouds", inputs, pad_value=self._pad_value)
+        if clouds.points.shape.rank != 3:
+            raise InputError(f"A batch must have shape [B, N, 3]; got {clouds.points.shape}.")
+        return clouds
+
+    def _encoder_input(self, clouds: Clouds, step: Step | None = None) -> tf.Tensor:
+        """Real points only, so that an encoder needs to know nothing of padding."""
+        counts = tf.maximum(clouds.counts[:, None], 1)
+        if step is not None and self.encoder_points is not None:
+            places = step.uniform("encoder points", [self.encoder_points])
+            rows = tf.minimum(tf.cast(places * tf.cast(counts, tf.float32), tf.int32), counts - 1)
+        elif clouds.lengths is not None:
+            rows = tf.range(clouds.size) % counts
+        else:
+            return clouds.points
+        return tf.gather(clouds.points, rows, batch_dims=1)
+
+    def _framed(self, clouds: Any) -> list[tuple[np.ndarray, Frame]]:
+        """Each cloud's real points, and the frame that normalises them."""
+        if isinstance(clouds, tf.RaggedTensor):
+            clouds = clouds.to_list()
+        elif isinstance(clouds, ShapeSet):
+            clouds = clouds.clouds
+        if len(clouds) == 0:
+            raise InputError("There are no clouds to encode.")
+        framed = []
+        for cloud in [clouds] if _is_one_cloud(clouds) else clouds:
+            real = Clouds.of("clouds", np.asarray(cloud), pad_value=self._pad_value)
+            points = real.points.numpy()[: int(real.counts)]
+            framed.append((points, frame_of(points, self.normalization)))
+        return framed
+
+
+def _is_one_cloud(clouds: Any) -> bool:
+    return not isinstance(clouds, ShapeSet | tf.RaggedTensor) and np.ndim(clouds[0]) == 1

@@ -1,0 +1,152 @@
+"""Brings what users pass (any batch shape or type, ragged or padded) into the kernels' form."""
+
+import dataclasses
+from typing import Any, Self
+
+import tensorflow as tf
+
+from pcgen_tf.errors import InputError
+
+
+@dataclasses.dataclass(frozen=True)
+class Clouds:
+    """Points [..., N, 3], of which the first `lengths` [...] are real; None means all."""
+
+    points: tf.Tensor
+    lengths: tf.Tensor | None = None
+
+    @classmethod
+    def of(
+        cls, name: str, points: Any, lengths: Any = None, pad_value: float | None = None
+    ) -> Self:
+        if isinstance(points, tf.RaggedTensor):
+            if lengths is not None:
+                raise InputError(f"`{name}` is ragged, so it cannot also be given lengths.")
+            points, lengths = _ragged_to_padded(name, points)
+            pad_value = None
+        points = tf.convert_to_tensor(points)
+        shape = points.shape
+        if shape.rank is None or shape.rank < 2 or shape[-1] not in (3, None) or shape[-2] == 0:
+            raise InputError(f"`{name}` must have shape [..., N, 3] with N >= 1; got {shape}.")
+        if pad_value is not None and lengths is None:
+            points, lengths = _padding_last(points, pad_value)
+        if points.dtype != tf.float64:
+            points = tf.cast(points, tf.float32)
+        if lengths is None:
+            return cls(points)
+        lengths = tf.convert_to_tensor(lengths)
+        if not lengths.dtype.is_integer or not lengths.shape.is_compatible_with(shape[:-2]):
+            raise InputError(
+                f"`{name}_lengths` must be integers of shape {shape[:-2]}; "
+                f"got {lengths.dtype.name} of shape {lengths.shape}."
+            )
+        size = tf.cast(dimension(points, -2), lengths.dtype)
+        require(
+            (lengths >= 1) & (lengths <= size),
+            f"Each cloud of `{name}` must have at least one point, and no more than it has rows.",
+        )
+        return cls(points, tf.cast(tf.clip_by_value(lengths, 0, size + 1), tf.int32))
+
+    @property
+    def size(self) -> Any:
+        return dimension(self.points, -2)
+
+    @property
+    def counts(self) -> tf.Tensor:
+        """The number of real points in each cloud."""
+        if self.lengths is None:
+            return tf.fill(tf.shape(self.points)[:-2], self.size)
+        return self.lengths
+
+    def flattened(self, batch_shape: tf.Tensor | None = None) -> Self:
+        """With one batch axis, after broadcasting to `batch_shape`."""
+        points, lengths = self.points, self.lengths
+        if batch_shape is not None:
+            points = tf.broadcast_to(points, tf.concat([batch_shape, [self.size, 3]], axis=0))
+            lengths = None if lengths is None else tf.broadcast_to(lengths, batch_shape)
+        flat = points if points.shape.rank == 3 else tf.reshape(points, [-1, self.size, 3])
+        return type(self)(flat, None if lengths is None else tf.reshape(lengths, [-1]))
+
+
+class Pairs:
+    """Two sets of clouds, broadcast against each other and flattened to [B, N, 3] and [B, M, 3]."""
+
+    def __init__(self, a: Clouds, b: Clouds) -> None:
+        shapes = a.points.shape[:-2], b.points.shape[:-2]
+        try:
+            self._static_shape = tf.broadcast_static_shape(*shapes)
+        except ValueError:
+            raise InputError(
+                f"The batch shapes of `a` and `b` do not broadcast: {shapes[0]} and {shapes[1]}."
+            ) from None
+        self._shape = tf.broadcast_dynamic_shape(*(tf.shape(x.points)[:-2] for x in (a, b)))
+        dtype = tf.float64 if tf.float64 in (a.points.dtype, b.points.dtype) else tf.float32
+        alike = shapes[0].is_fully_defined() and shapes[0] == shapes[1]
+        self.a, self.b = (
+            Clouds(tf.cast(x.points, dtype), x.lengths).flattened(None if alike else self._shape)
+            for x in (a, b)
+        )
+
+    def kernel_inputs(self) -> list[tf.Tensor]:
+        """The points of a and b in float32, then their lengths."""
+        points = [tf.stop_gradient(x.points) for x in (self.a, self.b)]
+        return [*as_float32(*points), self.a.counts, self.b.counts]
+
+    def flatten(self, values: tf.Tensor) -> tf.Tensor:
+        """One value [B] for each pair, from any that broadcast to the batch shape."""
+        return tf.reshape(tf.broadcast_to(values, self._shape), [-1])
+
+    def unflatten(self, values: tf.Tensor) -> tf.Tensor:
+        """Gives a result [B, ...] the batch shape of the inputs."""
+        result = tf.reshape(values, tf.concat([self._shape, tf.shape(values)[1:]], axis=0))
+        result.set_shape(self._static_shape.concatenate(values.shape[1:]))
+        return result
+
+
+def as_float32(*clouds: tf.Tensor) -> list[tf.Tensor]:
+    """Moves float64 clouds [B, N, 3] to the origin first, so that far ones keep their detail."""
+    if clouds[0].dtype == tf.float32:
+        return list(clouds)
+    return [tf.cast(points - clouds[0][:, :1], tf.float32) for points in clouds]
+
+
+def dimension(tensor: tf.Tensor, axis: int) -> Any:
+    """An int where the size is known while tracing, else a scalar tensor."""
+    return tf.shape(tensor)[axis] if tensor.shape[axis] is None else tensor.shape[axis]
+
+
+def require(condition: Any, message: str) -> None:
+    """Raises now if possible, else when the graph runs. XLA drops this; the kernels give NaN."""
+    holds = tf.reduce_all(condition)
+    known = condition if isinstance(condition, bool) else tf.get_static_value(holds)
+    if known is None and not _under_xla():
+        tf.debugging.Assert(holds, [message])
+    elif known is not None and not known:
+        raise InputError(message)
+
+
+def _under_xla() -> bool:
+    return tf.__internal__.get_enclosing_xla_context() is not None
+
+
+def _ragged_to_padded(name: str, clouds: tf.RaggedTensor) -> tuple[tf.Tensor, tf.Tensor]:
+    if clouds.shape.rank != 3:
+        raise InputError(f"A ragged `{name}` must have shape [B, (N), 3]; got {clouds.shape}.")
+    rows, lengths = clouds.values, clouds.row_lengths()
+    if isinstance(rows, tf.RaggedTensor):
+        require(tf.equal(rows.row_lengths(), 3), f"Each point of `{name}` must have 3 coordinates.")
+        rows = tf.reshape(rows.values, [-1, 3])
+    # XLA's shapes cannot depend on values, and no cloud is longer than all together.
+    longest = tf.shape(rows, lengths.dtype)[0] if _under_xla() else tf.reduce_max(lengths)
+    places = tf.minimum(tf.range(tf.maximum(longest, 1)), lengths[:, None] - 1)
+    return tf.gather(rows, tf.maximum(clouds.row_starts()[:, None] + places, 0)), lengths
+
+
+def _padding_last(points: tf.Tensor, pad_value: float) -> tuple[tf.Tensor, tf.Tensor]:
+    is_nan = pad_value != pad_value
+    marked = tf.math.is_nan(points) if is_nan else points == tf.cast(pad_value, points.dtype)
+    real = tf.cast(~tf.reduce_all(marked, axis=-1), tf.float32)
+    # top_k keeps equal entries in their order.
+    order = tf.math.top_k(real, dimension(points, -2)).indices
+    moved = tf.gather(points, order, batch_dims=points.shape.rank - 2)
+    return moved, tf.math.count_nonzero(real, axis=-1)

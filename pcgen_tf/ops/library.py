@@ -1,0 +1,54 @@
+"""Finds and loads the compiled ops."""
+
+import ctypes
+import functools
+import importlib.metadata
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+
+from pcgen_tf.errors import InstallError
+
+_REPAIR = "To rebuild them, run `pip install --force-reinstall .` in pcgen-tf's source folder."
+
+
+def _installed_folder() -> Path:
+    return Path(str(importlib.metadata.distribution("pcgen-tf").locate_file("pcgen_tf/ops")))
+
+
+def built_for_tensorflow(folder: Path | None = None) -> str:
+    return ((folder or _installed_folder()) / "tensorflow_version.txt").read_text()
+
+
+@functools.cache
+def load(folder: Path | None = None) -> Any:
+    """The raw ops. Their GPU kernels are unchecked: use `gpu_check.checked_ops`."""
+    path = (folder or _installed_folder()) / "libpcgen_tensorflow.so"
+    built_for = built_for_tensorflow(folder)
+    context = f"{path} was built for TensorFlow {built_for}, and this is {tf.__version__}"
+    # Such a library may well load, and then crash in its first call.
+    if built_for.split(".")[:2] != tf.__version__.split(".")[:2]:
+        raise InstallError(f"The compiled ops do not fit: {context}. {_REPAIR}")
+    try:
+        return tf.load_op_library(str(path))
+    except tf.errors.OpError as error:
+        raise InstallError(
+            f"The compiled ops failed to load ({error.message}); {context}. {_REPAIR}"
+        ) from error
+
+
+def _ask_kernels(question: str) -> str:
+    function = getattr(ctypes.CDLL(str(_installed_folder() / "libpcgen_kernels.so")), question)
+    function.restype = ctypes.c_char_p
+    return str(function().decode())
+
+
+def instruction_set() -> str:
+    """What the CPU kernels use here: "avx512", "avx2" or "baseline" (SSE2 or NEON)."""
+    return _ask_kernels("pcgen_instruction_set")
+
+
+def cuda_targets() -> list[str]:
+    """The compute capabilities that the GPU kernels were built for; newer cards work too."""
+    return _ask_kernels("pcgen_cuda_targets").split()

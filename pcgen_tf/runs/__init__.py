@@ -1,0 +1,8 @@
+"""From a config and shapes to a run folder, and from a run folder back to its model."""
+
+from pcgen_tf.runs.config_files import load_config
+from pcgen_tf.runs.folder import load_model
+from pcgen_tf.runs.schema import Config
+from pcgen_tf.runs.training import train
+
+__all__ = ["Config", "load_config", "load_model", "train"]

@@ -1,0 +1,107 @@
+"""Draws each point as a small shaded ball, with a depth buffer."""
+
+import math
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from pcgen_tf.errors import InputError, require_at_least, require_choice
+from pcgen_tf.files import new_path
+
+MOST_PIXELS_ACROSS = 16384
+
+_OVERSAMPLING = 2
+_LIGHT = np.array([-0.4, 0.55, 0.73])
+_LOW_COLOUR, _HIGH_COLOUR = np.array([50, 110, 200]), np.array([255, 175, 90])
+# The columns that take the place of x, y and z, so that the up axis points up with no mirroring.
+_AXES = {"x": [2, 0, 1], "y": [0, 1, 2], "z": [1, 2, 0]}
+
+
+def height_colours(heights: np.ndarray) -> np.ndarray:
+    """Colours [..., N, 3] from 0 to 255: blue at the bottom of each cloud, orange at the top."""
+    above = heights - heights.min(axis=-1, keepdims=True)
+    share = above / np.maximum(above.max(axis=-1, keepdims=True), np.finfo(heights.dtype).tiny)
+    return np.asarray(_LOW_COLOUR + share[..., None] * (_HIGH_COLOUR - _LOW_COLOUR))
+
+
+def render(
+    points: Any, size: int = 256, azimuth: float = 35, elevation: float = 25, up: str = "y"
+) -> np.ndarray:
+    """One cloud [N, 3] as uint8 [size, size, 3], framed to fit. Angles are in degrees.
+
+    Points that are not finite are left out.
+    """
+    require_choice("up", up, *_AXES)
+    require_at_least(8, size=size)
+    points = np.asarray(points, np.float64)
+    if points.ndim != 2 or points.shape[1] != 3:
+        raise InputError(f"A cloud must have shape [N, 3]; got {list(points.shape)}.")
+    points = points[np.isfinite(points).all(axis=1)][:, _AXES[up]]
+    pixels = size * _OVERSAMPLING
+    picture = np.full((pixels * pixels, 3), 255, np.uint8)
+    if len(points):
+        seen = points @ _camera(azimuth, elevation).T
+        seen -= (seen.min(axis=0) + seen.max(axis=0)) / 2
+        radius = max(pixels * min(0.45 / math.sqrt(len(points)), 0.025), 1.0)
+        seen *= (0.48 * pixels - radius) / (np.abs(seen[:, :2]).max() or 1)
+        _draw_balls(picture, pixels, seen, radius, height_colours(points[:, 1]))
+    return np.asarray(Image.fromarray(picture.reshape(pixels, pixels, 3)).reduce(_OVERSAMPLING))
+
+
+def render_grid(
+    clouds: Any, columns: int | None = None, size: int = 256, **view: Any
+) -> np.ndarray:
+    """Clouds side by side, `size` pixels each. `view` goes to `render`."""
+    columns = math.ceil(math.sqrt(len(clouds))) if columns is None else columns
+    require_at_least(1, columns=columns)
+    require_at_least(8, size=size)
+    rows = math.ceil(len(clouds) / columns)
+    if max(rows, columns) * size > MOST_PIXELS_ACROSS:
+        raise InputError(f"The picture would be more than {MOST_PIXELS_ACROSS} pixels across.")
+    grid = np.full((rows, size, columns, size, 3), 255, np.uint8)
+    for index, cloud in enumerate(clouds):
+        grid[index // columns, :, index % columns] = render(cloud, size, **view)
+    return grid.reshape(rows * size, columns * size, 3)
+
+
+def save_picture(
+    picture: np.ndarray, path: str | os.PathLike[str], overwrite: bool = False
+) -> None:
+    if Path(path).suffix.lower() != ".png":
+        raise InputError(f"Cannot write {path}: the name of a picture must end in .png.")
+    with new_path(path, overwrite) as draft:
+        Image.fromarray(picture).save(draft, "PNG")
+
+
+def _camera(azimuth: float, elevation: float) -> np.ndarray:
+    """Its rows point right, up, and towards the viewer."""
+    turn, tilt = np.radians([azimuth, elevation])
+    right = np.array([np.cos(turn), 0, -np.sin(turn)])
+    towards = np.array([np.sin(turn) * np.cos(tilt), np.sin(tilt), np.cos(turn) * np.cos(tilt)])
+    return np.stack([right, np.cross(towards, right), towards])
+
+
+def _draw_balls(
+    picture: np.ndarray, pixels: int, centres: np.ndarray, radius: float, colours: np.ndarray
+) -> None:
+    reach = np.arange(-int(radius), int(radius) + 1)
+    right, upward = (axis.ravel() for axis in np.meshgrid(reach, reach))
+    inside = right**2 + upward**2 <= radius**2
+    right, upward = right[inside], upward[inside]
+    bulge = np.sqrt(radius**2 - right**2 - upward**2)
+    lighting = 0.45 + 0.6 * np.maximum(np.stack([right, upward, bulge], 1) @ _LIGHT / radius, 0)
+
+    column, row = (pixels / 2 + centres[:, :2] * [1, -1]).astype(int).T
+    rows = np.clip(row[:, None] - upward, 0, pixels - 1)
+    places = rows * pixels + np.clip(column[:, None] + right, 0, pixels - 1)
+    depths = centres[:, 2:] + bulge
+    nearest = np.full(pixels * pixels, -np.inf)
+    np.maximum.at(nearest, places.ravel(), depths.ravel())
+    ball, spot = np.nonzero(depths == nearest[places])
+    # Far points fade a little, which shows depth where nothing overlaps.
+    haze = np.clip(0.12 - 0.3 * centres[ball, 2:] / pixels, 0, 0.3)
+    shaded = colours[ball] * lighting[spot, None]
+    picture[places[ball, spot]] = np.minimum(shaded + haze * (255 - shaded), 255)

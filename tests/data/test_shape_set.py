@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+from pcgen_tf import data, ops
+from pcgen_tf.data.families.parts import sample_surface
+from tests.clouds import surfaces
+
+# Shape k has x = k throughout, and its points are numbered by y.
+NUMBERED = np.stack(np.meshgrid(np.arange(10), np.arange(50), 0, indexing="ij"), -1)[:, :, 0]
+
+
+def test_each_shape_is_centred_with_a_unit_diagonal_even_far_from_the_origin():
+    near, far = (
+        data.ShapeSet(30 * surfaces(2, 40) + shift, 40).to_array()
+        for shift in (0, np.array([4e6, 5e5, 0]))
+    )
+    assert_allclose(near.min(axis=1) + near.max(axis=1), 0, atol=1e-6)
+    assert_allclose(np.linalg.norm(np.ptp(near, axis=1), axis=1), 1, rtol=1e-6)
+    assert_allclose(far, near, atol=1e-6)
+
+
+def test_each_pass_has_every_shape_in_a_new_order_with_new_points():
+    def two_passes(**options):
+        dataset = data.ShapeSet(NUMBERED, 8, "none").to_dataset(4, **options)
+        assert len(dataset) == 3
+        return [np.concatenate(list(dataset)) for _ in range(2)]
+
+    first, second = two_passes()
+    assert sorted(first[:, 0, 0]) == sorted(second[:, 0, 0]) == list(range(10))
+    assert (first[:, 0, 0] != second[:, 0, 0]).any()
+    assert set(first[first[:, 0, 0] == 0][0, :, 1]) != set(second[second[:, 0, 0] == 0][0, :, 1])
+    assert_array_equal(two_passes(), [first, second])
+    assert_array_equal(*two_passes(shuffle=False))
+
+
+def test_a_split_shares_no_shape():
+    rest, held = (
+        set(part.to_array()[:, 0, 0]) for part in data.ShapeSet(NUMBERED, 8, "none").split(0.3)
+    )
+    assert (len(held), rest | held, rest & held) == (3, set(range(10)), set())
+
+
+@given(count=st.integers(1, 160))
+def test_resampling_repeats_no_point_before_all_are_taken(count):
+    uses = np.bincount(data.resample(NUMBERED, count)[3, :, 1], minlength=50)
+    assert uses.sum() == count
+    assert np.ptp(uses) <= 1
+
+
+def test_surfaces_are_sampled_by_area():
+    triangle = np.array([[[0, 0, 0], [1, 0, 0], [0, 1, 0.0]]])
+    points = sample_surface(
+        [triangle, triangle * [3, 1, 1] + [0, 0, 1]], 10_000, np.random.default_rng(0)
+    )
+    assert points[:, 2].mean() == pytest.approx(0.75, abs=0.02)
+    assert_allclose(points[points[:, 2] == 0].mean(axis=0), [1 / 3, 1 / 3, 0], atol=0.02)
+
+
+@pytest.mark.parametrize("family", data.FAMILIES)
+def test_built_in_shapes_are_symmetric_varied_and_repeatable(family):
+    shapes = data.make_shapes(family, 40, 1024)
+    assert_array_equal(shapes[:2], data.make_shapes(family, 2, 1024))
+    to_mirror_image = ops.chamfer_distance(shapes, shapes * np.float32([-1, 1, 1])).numpy()
+    to_another = ops.chamfer_distance(shapes, np.roll(shapes, 1, axis=0)).numpy()
+    assert np.median(to_another) > 3 * to_mirror_image.max()

@@ -1,0 +1,22 @@
+"""Models and data small enough to train in a test."""
+
+import keras
+import numpy as np
+
+from pcgen_tf import models, networks
+
+POINTS, LATENTS = 32, 4
+
+
+def small(kind=models.VAE, pooling="mix", **options):
+    keras.utils.set_random_seed(0)
+    return kind(
+        encoder=networks.pointnet([16, 32], pooling),
+        decoder=networks.generator("fc", POINTS, LATENTS, widths=[32]),
+        **({"encoder_points": 16} | ({"prior_steps": 0} if kind is models.VAE else {}) | options),
+    )
+
+
+def assert_same_weights(first, second, atol=0):
+    for ours, theirs in zip(first.get_weights(), second.get_weights(), strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=atol, rtol=0)

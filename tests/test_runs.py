@@ -1,0 +1,91 @@
+import json
+import shutil
+from pathlib import Path
+
+import keras
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
+
+from pcgen_tf import callbacks, data, runs
+from pcgen_tf.errors import InputError, ResultError
+from tests.clouds import surfaces
+from tests.models.small import POINTS, assert_same_weights, small
+
+TINY = ["epochs=2", "num_points=16", "model.latent_dim=2", "model.prior_steps=5"]
+TINY += ["model.encoder_widths=[4]", "model.decoder_widths=[4]"]
+SAVED = Path(__file__).parent / "saved_runs"
+
+
+def train(out, *overrides):
+    shapes = data.ShapeSet(surfaces(8, 20), 16)
+    return runs.train(runs.load_config("vae", [*TINY, *overrides]), shapes, out, progress=False)
+
+
+def test_one_seed_gives_one_run_with_its_config_and_logs(tmp_path):
+    first = train(tmp_path / "first")
+    train(tmp_path / "second")
+    assert_same_weights(first, runs.load_model(tmp_path / "second"), atol=1e-6)
+    assert runs.load_config(tmp_path / "first" / "config.yaml") == runs.load_config("vae", TINY)
+
+    training, validation = (
+        EventAccumulator(str(tmp_path / "first" / "logs" / name)).Reload()
+        for name in ("train", "validation")
+    )
+    terms = {"loss", "reconstruction", "kl", "kl_weight", "active_units"}
+    assert set(validation.PluginTagToContent("scalars")) == terms
+    assert set(training.PluginTagToContent("scalars")) == terms | {"learning_rate"}
+    assert set(training.PluginTagToContent("images")) == {"samples", "reconstructions"}
+    assert "samples_3d_VERTEX" in training.PluginTagToContent("mesh")
+
+
+def test_the_best_epoch_is_kept_though_its_save_was_put_off(tmp_path):
+    model, weights = small(), []
+    model.compile(loss="chamfer")
+
+    def pretend(epoch, logs):
+        logs["score"] = [3, 1, 2][epoch]
+        weights.append(model.decoder.get_weights()[-1])
+
+    watchers = [
+        keras.callbacks.LambdaCallback(on_epoch_end=pretend),
+        callbacks.BestModel(tmp_path / "best.keras", "score", seconds_between_saves=1e6),
+    ]
+    model.fit(surfaces(4, POINTS), epochs=3, callbacks=watchers, verbose=0)
+    assert_allclose(runs.load_model(tmp_path / "best.keras").decoder.get_weights()[-1], weights[1])
+
+
+def test_a_diverging_run_stops_names_the_terms_and_keeps_its_last_good_model(tmp_path, monkeypatch):
+    def poison(self, epoch, logs=None):
+        if epoch == 1:
+            self.model.head.bias.assign(np.nan * self.model.head.bias)
+
+    monkeypatch.setattr(callbacks.StopOnNonFinite, "on_epoch_begin", poison)
+    with pytest.raises(ResultError, match=r"epoch 2: .*kl.*reconstruction"):
+        train(tmp_path, "epochs=5")
+    assert np.isfinite(runs.load_model(tmp_path).reconstruct(surfaces(1, 9))).all()
+
+
+@pytest.mark.parametrize(
+    "run", sorted(SAVED.glob("*/*")), ids=lambda run: f"{run.parent.name}-{run.name}"
+)
+def test_runs_of_every_released_format_still_open(run):
+    model, expected = runs.load_model(run), json.loads((run / "expected.json").read_text())
+    assert_allclose(model.reconstruct(expected["cloud"]), expected["reconstruction"], atol=1e-5)
+    if "sample" in expected:
+        assert_allclose(model.sample(1, seed=0), expected["sample"], atol=1e-4)
+    assert int(model.optimizer.iterations) == int(model.steps_trained) > 0
+    assert runs.load_config(run / "config.yaml").num_points == model.num_points
+
+
+def test_folders_that_cannot_be_opened_say_why(tmp_path):
+    with pytest.raises(InputError, match="not a run folder"):
+        runs.load_model(tmp_path)
+    run = shutil.copytree(SAVED / "format_1" / "vae", tmp_path / "run")
+    (run / "model.keras").write_bytes((run / "model.keras").read_bytes()[:500])
+    with pytest.raises(InputError, match=r"whole \.keras file"):
+        runs.load_model(run)
+    (run / "run.json").write_text('{"format_version": 99}')
+    with pytest.raises(InputError, match="newer pcgen-tf"):
+        runs.load_model(run)

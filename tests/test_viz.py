@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from pcgen_tf import viz
+from tests.clouds import surface, surfaces
+
+FRONT = {"azimuth": 0, "elevation": 0}
+
+
+def inked(picture):
+    return (picture < 250).any(axis=-1)
+
+
+def test_x_runs_right_and_y_up():
+    ink = inked(viz.render([[0, 0, 0], [1, 0, 0], [0, 1, 0]], 64, **FRONT))
+    assert [[part.any() for part in np.hsplit(half, 2)] for half in np.vsplit(ink, 2)] == [
+        [True, False],
+        [True, True],
+    ]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_near_points_hide_far_ones(order):
+    # From above, the orange top point covers the blue bottom one.
+    red, _, blue = viz.render(
+        [[0, 0, 0], [0, 1, 0], [1, 0.5, 1], [-1, 0.5, -1]][::order], 64, 0, 90
+    )[32, 32]
+    assert red > blue
+
+
+def test_the_up_axis_turns_the_shape_without_mirroring_it():
+    cloud = surface(200, 1)
+    assert_array_equal(viz.render(cloud[:, [2, 0, 1]], 64, up="z"), viz.render(cloud, 64))
+
+
+def test_any_scale_fills_the_frame():
+    cloud = surface(500, 1).astype(np.float64)
+    ink = inked(viz.render(cloud, 64))
+    assert max(ink.any(axis=0).sum(), ink.any(axis=1).sum()) > 52
+    assert (inked(viz.render(1e3 * cloud + 4e6, 64)) == ink).mean() > 0.99
+
+
+def test_degenerate_clouds_still_draw():
+    assert inked(viz.render(np.ones((5, 3)), 64)).any()
+    assert not inked(viz.render(np.full((5, 3), np.nan), 64)).any()
+
+
+def test_a_grid_fills_rows_first():
+    clouds = surfaces(3, 50)
+    grid = viz.render_grid(clouds, size=16)
+    assert_array_equal(grid[:16, 16:], viz.render(clouds[1], 16))
+    assert not inked(grid[16:, 16:]).any()
+    with pytest.raises(ValueError, match="pixels across"):
+        viz.render_grid(clouds, size=10**6)
