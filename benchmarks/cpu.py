@@ -120,7 +120,7 @@ def step_rows(a: np.ndarray, _: np.ndarray) -> Iterator[Row]:
         ("Chamfer VAE step", {}),
         ("the same, encoding all points", {"encoder_points": None}),
     ):
-        vae = models.VAE(**options)
+        vae = models.VAE(prior_steps=0, **options)
         vae.compile(loss=losses.Chamfer())
         ours = wall_time(lambda vae=vae: vae.fit(batches, verbose=0, shuffle=False)) / steps
         plain = [plain_keras_step(vae, xla) for xla in (True, False)]

@@ -82,6 +82,7 @@ def test_mistakes_are_named(override, message):
         ("epochs: 1\nepochs: 2", "line 2 .*duplicate key"),
         ("model:\n\tbeta: 1", "line 2 is not valid YAML"),
         ("epochs=3", "key: value"),
+        ("", "key: value"),
         ("epochs: !!python/object/apply:os.getpid []", "not valid YAML"),
     ],
 )

@@ -52,10 +52,17 @@ class Clouds:
         return dimension(self.points, -2)
 
     @property
+    def batch_shape(self) -> tf.Tensor:
+        known = self.points.shape[:-2]
+        if known.is_fully_defined():
+            return tf.constant(known.as_list(), tf.int32)
+        return tf.shape(self.points)[:-2]
+
+    @property
     def counts(self) -> tf.Tensor:
         """The number of real points in each cloud."""
         if self.lengths is None:
-            return tf.fill(tf.shape(self.points)[:-2], self.size)
+            return tf.fill(self.batch_shape, self.size)
         return self.lengths
 
     def flattened(self, batch_shape: tf.Tensor | None = None) -> Self:
@@ -79,7 +86,7 @@ class Pairs:
             raise InputError(
                 f"The batch shapes of `a` and `b` do not broadcast: {shapes[0]} and {shapes[1]}."
             ) from None
-        self._shape = tf.broadcast_dynamic_shape(*(tf.shape(x.points)[:-2] for x in (a, b)))
+        self._shape = tf.broadcast_dynamic_shape(a.batch_shape, b.batch_shape)
         dtype = tf.float64 if tf.float64 in (a.points.dtype, b.points.dtype) else tf.float32
         alike = shapes[0].is_fully_defined() and shapes[0] == shapes[1]
         self.a, self.b = (
@@ -98,7 +105,10 @@ class Pairs:
 
     def unflatten(self, values: tf.Tensor) -> tf.Tensor:
         """Gives a result [B, ...] the batch shape of the inputs."""
-        result = tf.reshape(values, tf.concat([self._shape, tf.shape(values)[1:]], axis=0))
+        result = values
+        if self._static_shape.rank != 1:
+            rest = [dimension(values, axis) for axis in range(1, values.shape.rank)]
+            result = tf.reshape(values, [*tf.unstack(self._shape, self._static_shape.rank), *rest])
         result.set_shape(self._static_shape.concatenate(values.shape[1:]))
         return result
 

@@ -107,6 +107,7 @@ def _match(pairs: Pairs, tolerance: float, cutoff: Any) -> tuple[tf.Tensor, tf.T
     _require_equal_sizes(pairs)
     cutoffs = pairs.flatten(tf.cast(cutoff, tf.float32))
     indices, bounds = checked_ops().pcgen_match(*pairs.kernel_inputs(), cutoffs, tolerance)
+    indices.set_shape(pairs.a.points.shape[:2])
     bounds.set_shape(pairs.a.points.shape[:1])
     return indices, bounds
 

@@ -1,5 +1,8 @@
 """Distances from the kernels' indices, in standard ops: so gradients of any order come free."""
 
+import functools
+from typing import Any
+
 import tensorflow as tf
 
 from pcgen_tf.errors import require_choice
@@ -20,14 +23,26 @@ def partner_distances(
 
     Padding, whose index is -1, is at distance 0. A pair with no valid index at all gives NaN.
     """
+    indices.set_shape(sources.points.shape[:2])
+    tensors = sources.points, sources.lengths, targets.points, indices
+    if tf.executing_eagerly():
+        padded = sources.lengths is not None
+        return _for_any_shape(sources.points.dtype, padded, squared, point_reduction)(*tensors)
     # As separate ops this takes as long as the search for neighbours. But XLA compiles anew for
     # each shape, so it is only for graphs whose clouds keep their size.
     sizes = sources.size, targets.size
-    fixed = not tf.executing_eagerly() and all(isinstance(size, int) for size in sizes)
-    compute = _fused_distances if fixed and max(sizes) >= _POINTS_WORTH_FUSING else _distances
-    indices.set_shape(sources.points.shape[:2])
-    return compute(
-        sources.points, sources.lengths, targets.points, indices, squared, point_reduction
+    fuse = all(isinstance(size, int) for size in sizes) and max(sizes) >= _POINTS_WORTH_FUSING
+    return (_fused_distances if fuse else _distances)(*tensors, squared, point_reduction)
+
+
+@functools.cache
+def _for_any_shape(dtype: tf.DType, padded: bool, squared: bool, point_reduction: str) -> Any:
+    """One graph, traced once: called op by op from Python, small clouds take ten times as long."""
+    clouds = tf.TensorSpec([None, None, 3], dtype)
+    lengths = tf.TensorSpec([None], tf.int32) if padded else None
+    graph = tf.function(lambda *each: _distances(*each, squared, point_reduction), autograph=False)
+    return graph.get_concrete_function(
+        clouds, lengths, clouds, tf.TensorSpec([None, None], tf.int32)
     )
 
 

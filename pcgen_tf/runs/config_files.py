@@ -18,7 +18,7 @@ from pcgen_tf.runs.schema import Config, Section
 def load_config(source: str | os.PathLike[str] = "vae", overrides: Iterable[str] = ()) -> Config:
     """A config from a shipped name or a YAML file, changed by overrides such as "model.beta=1"."""
     path = _find(str(source))
-    settings = _parse(path.read_bytes(), str(path)) or {}
+    settings = _parse(path.read_bytes(), str(path))
     if not isinstance(settings, dict):
         raise InputError(f"{path} must hold lines of the form `key: value`.")
     for override in overrides:

@@ -114,5 +114,7 @@ def test_known_values(kernels, at_most, known_pairs, tolerance):
 def test_the_tightest_matching_is_the_optimal_one_where_that_is_clear(kernels):
     """The package's check of a GPU compares gradients on these clouds, and relies on this."""
     a, b = np.random.default_rng(0).uniform(size=(2, 2, 40, 3)).astype(np.float32)
-    best = [linear_sum_assignment(references.distances(*pair))[1] for pair in zip(a, b, strict=True)]
+    best = [
+        linear_sum_assignment(references.distances(*pair))[1] for pair in zip(a, b, strict=True)
+    ]
     assert_array_equal(kernels.match(a, b, 0).results()[0], best)
