@@ -18,7 +18,7 @@ class ProgressBar(keras.callbacks.Callback):
     """Counts steps over all epochs."""
 
     def on_train_begin(self, logs: Any = None) -> None:
-        self._bar = progress_bar(total=self.params["epochs"] * self.params["steps"])
+        self._bar = progress_bar(self.params["epochs"] * self.params["steps"])
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
         self._bar.update()

@@ -62,7 +62,7 @@ class FlowPrior(keras.layers.Layer):
             optimizer.apply(tape.gradient(loss, learner.trainable_variables))
 
         rng = np.random.default_rng(seed)
-        for _ in progress_bar(range(steps), desc="Learning the prior: ", disable=not progress):
+        for _ in progress_bar(steps, "Learning the prior: ", progress):
             learn(
                 rng.integers(len(means), size=_BATCH),
                 rng.random((_BATCH, 1), np.float32),

@@ -40,7 +40,8 @@ def _for_any_shape(dtype: tf.DType, padded: bool, squared: bool, point_reduction
     """One graph, traced once: called op by op from Python, small clouds take ten times as long."""
     clouds = tf.TensorSpec([None, None, 3], dtype)
     lengths = tf.TensorSpec([None], tf.int32) if padded else None
-    graph = tf.function(lambda *each: _distances(*each, squared, point_reduction), autograph=False)
+    compute = functools.partial(_distances, squared=squared, point_reduction=point_reduction)
+    graph = tf.function(lambda *tensors: compute(*tensors), autograph=False)
     return graph.get_concrete_function(
         clouds, lengths, clouds, tf.TensorSpec([None, None], tf.int32)
     )
