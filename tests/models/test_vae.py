@@ -44,17 +44,19 @@ def spheres_and_boxes(count, points):
 
 @pytest.mark.parametrize(("loss", "scale"), [(None, 1), ("chamfer", 1), (None, 10)])
 def test_the_defaults_do_not_collapse(loss, scale):
-    classes = scale * spheres_and_boxes(32, 64)
+    classes = scale * spheres_and_boxes(16, 256)
     keras.utils.set_random_seed(0)
-    model = models.VAE(num_points=64, warmup_steps=50)
+    model = models.VAE(num_points=256, warmup_steps=50)
     model.compile(loss=loss)
-    history = model.fit(np.concatenate(classes), batch_size=16, epochs=60, verbose=0).history
+    history = model.fit(np.concatenate(classes), batch_size=8, epochs=50, verbose=0).history
     assert history["active_units"][-1] >= 1
 
     def nearer_class(clouds):
         return ops.chamfer_distance(clouds[:, None], classes[:, 0]).numpy().argmin(axis=1)
 
-    assert_array_equal(nearer_class(model.reconstruct(classes[:, 1])), [0, 1])
+    assert_array_equal(
+        nearer_class(model.reconstruct(np.concatenate(classes))), [0] * 16 + [1] * 16
+    )
     assert set(nearer_class(model.sample(40, seed=0))) == {0, 1}
 
 
