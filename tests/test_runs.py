@@ -89,3 +89,15 @@ def test_folders_that_cannot_be_opened_say_why(tmp_path):
     (run / "run.json").write_text('{"format_version": 99}')
     with pytest.raises(InputError, match="newer pcgen-tf"):
         runs.load_model(run)
+
+
+def test_ctrl_c_keeps_the_best_epoch_so_far(tmp_path, monkeypatch):
+    def improve_then_interrupt(self, epoch, logs):
+        logs["reconstruction"] = -epoch
+        if epoch == 3:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(callbacks.StopOnNonFinite, "on_epoch_end", improve_then_interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        train(tmp_path, "epochs=9", "validation_fraction=0")
+    assert int(runs.load_model(tmp_path).steps_trained) == 3

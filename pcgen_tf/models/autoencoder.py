@@ -76,7 +76,7 @@ class AutoEncoder(ShapeModel):
     def compile(self, optimizer: Any = "adam", loss: Any = None, **kwargs: Any) -> None:
         """`loss` is a Keras loss, a function of (targets, predictions), "chamfer" or "emd".
 
-        The default is the EMD within 15%, which trains as well as a tighter one.
+        The default is the EMD within 15%, which is quick and close enough to train on.
         """
         if loss is None:
             loss = losses.EarthMovers(tolerance=0.15)

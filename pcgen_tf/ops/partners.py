@@ -37,7 +37,7 @@ def partner_distances(
 
 @functools.cache
 def _for_any_shape(dtype: tf.DType, padded: bool, squared: bool, point_reduction: str) -> Any:
-    """One graph, traced once: called op by op from Python, small clouds take ten times as long."""
+    """One graph, traced once: called op by op from Python, small clouds take five times as long."""
     clouds = tf.TensorSpec([None, None, 3], dtype)
     lengths = tf.TensorSpec([None], tf.int32) if padded else None
     compute = functools.partial(_distances, squared=squared, point_reduction=point_reduction)

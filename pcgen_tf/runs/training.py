@@ -51,7 +51,7 @@ def train(
         )
     except (KeyboardInterrupt, ResultError):
         # Keras skips this when training is cut short, and the best epoch may not be saved yet.
-        for watcher in watchers:
+        for watcher in watchers if model.steps_trained.numpy() else []:
             watcher.on_train_end()
         raise
     # Again, now that `fit` has added the prior.
