@@ -29,6 +29,10 @@ def milliseconds(value: float) -> str:
     return f"{value:,.0f} ms" if value >= 100 else f"{value:.3g} ms"
 
 
-def beside(peer: float, ours: float) -> str:
+def times_over(peer: float, ours: float) -> str:
     ratio = peer / ours
-    return f"{milliseconds(peer)} ({ratio:,.{0 if ratio >= 20 else 1}f}x)"
+    return f"{ratio:,.{0 if ratio >= 20 else 1}f}x"
+
+
+def beside(peer: float, ours: float) -> str:
+    return f"{milliseconds(peer)} ({times_over(peer, ours)})"

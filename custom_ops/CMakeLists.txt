@@ -9,11 +9,12 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 find_package(Python REQUIRED COMPONENTS Interpreter)
+find_package(Threads REQUIRED)
 add_compile_options(-Wall -Wextra)
 
 add_library(pcgen_kernels SHARED cpu/dispatch.cc cpu/parallel.cc cuda/driver.cc cuda/launch.cc)
 set_target_properties(pcgen_kernels PROPERTIES SUFFIX .so)
-target_link_libraries(pcgen_kernels PRIVATE ${CMAKE_DL_LIBS})
+target_link_libraries(pcgen_kernels PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)
 
 function(add_instruction_set name width)
   add_library(pcgen_${name} OBJECT cpu/instruction_set.cc)

@@ -90,8 +90,11 @@ class AuctionSchedule {
     return NearEnd(cost) || MayPassCutoff(cost);
   }
 
+  PCGEN_PORTABLE static double Bound(double mean_cheapest, double mean_price) {
+    return mean_cheapest * (1 - kRounding) - mean_price;
+  }
   PCGEN_PORTABLE void AddBound(double mean_cheapest, double mean_price) {
-    bound_ = fmax(bound_, mean_cheapest * (1 - kRounding) - mean_price);
+    bound_ = fmax(bound_, Bound(mean_cheapest, mean_price));
   }
 
   PCGEN_PORTABLE bool PastCutoff() const { return bound_ > cutoff_; }

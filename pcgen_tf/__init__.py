@@ -8,9 +8,20 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from pcgen_tf import callbacks, data, layers, losses, models, networks, ops, runs, viz
+    from pcgen_tf import callbacks, data, layers, losses, metrics, models, networks, ops, runs, viz
 
-__all__ = ["callbacks", "data", "layers", "losses", "models", "networks", "ops", "runs", "viz"]
+__all__ = [
+    "callbacks",
+    "data",
+    "layers",
+    "losses",
+    "metrics",
+    "models",
+    "networks",
+    "ops",
+    "runs",
+    "viz",
+]
 
 # Python started in a checkout finds this folder first; `export` and `configs` are only in the
 # installed copy.

@@ -20,6 +20,10 @@ class ResultError(PcgenError, RuntimeError):
     """Training or export ran, but what came out is unusable."""
 
 
+class ScoreWarning(UserWarning):
+    """The scores were computed, but may mislead."""
+
+
 def require_choice(name: str, value: object, *choices: object) -> None:
     if value not in choices:
         raise InputError(f"`{name}` must be one of {', '.join(map(repr, choices))}; got {value!r}.")

@@ -49,3 +49,20 @@ def farthest_points(cloud, count):
     while len(picks) < count:
         picks.append(int(table[picks].min(axis=0).argmax()))
     return picks
+
+
+def set_scores(samples, references, distance):
+    """MMD, coverage and 1-NNA from the three full tables, laid out as PointFlow lays them out."""
+
+    def table(first, second):
+        return np.array([[distance(a, b) for b in second] for a in first])
+
+    across = table(references, samples)
+    whole = np.block([[table(references, references), across], [across.T, table(samples, samples)]])
+    np.fill_diagonal(whole, np.inf)
+    is_sample = np.arange(len(whole)) >= len(references)
+    return {
+        "mmd": across.min(axis=1).mean(),
+        "cov": len(set(across.argmin(axis=0))) / len(references),
+        "1nna": np.mean(is_sample[whole.argmin(axis=0)] == is_sample),
+    }

@@ -1,10 +1,11 @@
-// The CPU half of kernels.h: hands each call to the best instruction set that the machine has.
+// Hands each call of a CPU kernel to the best instruction set that the machine has.
 #include <atomic>
 #include <cstring>
 #include <vector>
 
 #include "../status.h"
 #include "instruction_set.h"
+#include "parallel.h"
 
 using namespace pcgen;
 using namespace pcgen::cpu;
@@ -62,4 +63,28 @@ const char* pcgen_cpu_approx_match(const float* a, const float* b, int batch, in
 const char* pcgen_cpu_farthest(const float* clouds, int batch, int n, int count, int* picks,
                                PcgenThreads threads) {
   return StatusOf([&] { InUse().load()->farthest(clouds, batch, n, count, picks, threads); });
+}
+
+const char* pcgen_chamfer_table(PcgenSet sources, PcgenSet targets, float* means, int threads) {
+  return StatusOf(
+      [&] { InUse().load()->chamfer_table(sources, targets, means, NewThreads(threads)); });
+}
+
+const char* pcgen_prepare(PcgenSet set, float* prepared, int threads) {
+  return StatusOf([&] { InUse().load()->prepare(set, prepared, NewThreads(threads)); });
+}
+
+const char* pcgen_sliced_bounds(const float* a, int n, const float* b, int m, float* bounds,
+                                int threads) {
+  return StatusOf([&] { InUse().load()->sliced_bounds(a, n, b, m, bounds, NewThreads(threads)); });
+}
+
+const char* pcgen_coarse_bounds(PcgenSet prepared, const int* pairs, const float* cutoffs, int count, float* bounds,
+                                int threads) {
+  return StatusOf(
+      [&] { InUse().load()->coarse_bounds(prepared, pairs, cutoffs, count, bounds, NewThreads(threads)); });
+}
+
+const char* pcgen_solve(PcgenSet prepared, PcgenSolves solves, int threads) {
+  return StatusOf([&] { InUse().load()->solve(prepared, solves, NewThreads(threads)); });
 }

@@ -30,9 +30,9 @@
 #define PCGEN_PRAGMA(text) _Pragma(PCGEN_STRING(text))
 
 #if PCGEN_WIDTH == 16
-#define PCGEN_TARGET "avx512f,avx512dq,avx512bw,avx512vl,avx2,fma,bmi,bmi2"
+#define PCGEN_TARGET "avx512f,avx512dq,avx512bw,avx512vl,avx2,fma,bmi,bmi2,popcnt"
 #elif PCGEN_WIDTH == 8
-#define PCGEN_TARGET "avx2,fma,bmi,bmi2"
+#define PCGEN_TARGET "avx2,fma,bmi,bmi2,popcnt"
 #endif
 
 #if defined(PCGEN_TARGET) && defined(__clang__)
@@ -42,9 +42,11 @@ PCGEN_PRAGMA(GCC target(PCGEN_TARGET))
 #endif
 
 #include "approx_match.h"
+#include "chamfer_table.h"
 #include "farthest.h"
 #include "match.h"
 #include "nearest.h"
+#include "set_emd.h"
 
 #if defined(PCGEN_TARGET) && defined(__clang__)
 #pragma clang attribute pop
@@ -52,6 +54,6 @@ PCGEN_PRAGMA(GCC target(PCGEN_TARGET))
 
 namespace pcgen::cpu {
 
-const InstructionSet PCGEN_ISA{PCGEN_STRING(PCGEN_ISA), Nearest, Match, ApproxMatch, Farthest};
+const InstructionSet PCGEN_ISA{PCGEN_STRING(PCGEN_ISA), Nearest, Match, ApproxMatch, Farthest, ChamferTable, Prepare, SlicedBounds, CoarseBounds, Solve};
 
 }  // namespace pcgen::cpu

@@ -1,7 +1,7 @@
 // The kernels as built for one instruction set.
 #pragma once
 
-#include "../kernels.h"
+#include "../set_kernels.h"
 
 namespace pcgen::cpu {
 
@@ -11,6 +11,11 @@ struct InstructionSet {
   void (*match)(const PcgenPairs&, const float*, float, int*, float*, const PcgenThreads&);
   void (*approx_match)(const float*, const float*, int, int, bool, float*, const PcgenThreads&);
   void (*farthest)(const float*, int, int, int, int*, const PcgenThreads&);
+  void (*chamfer_table)(const PcgenSet&, const PcgenSet&, float*, const PcgenThreads&);
+  void (*prepare)(const PcgenSet&, float*, const PcgenThreads&);
+  void (*sliced_bounds)(const float*, int, const float*, int, float*, const PcgenThreads&);
+  void (*coarse_bounds)(const PcgenSet&, const int*, const float*, int, float*, const PcgenThreads&);
+  void (*solve)(const PcgenSet&, const PcgenSolves&, const PcgenThreads&);
 };
 
 extern const InstructionSet baseline, avx2, avx512;

@@ -57,29 +57,22 @@ class Market {
 
   // Starts in the tile where the bidder usually finds its best, then looks only in tiles that
   // could beat the second choice.
-  Choice Choose(const Points& bidder, int usual_tile) const {
-    Search search{bidder};
-    Scan(search, usual_tile);
-    for (int group = 0; group < nodes_; group += kTile) {
-      const Floats limit = search.Second();
-      const unsigned nodes =
-          nodes_ <= kTile / 2 ? (1u << nodes_) - 1 : NodesUnder(limit, bidder, group);
-      // Four nodes to a word, for fewer loops whose end the processor cannot foresee.
-      for (int word = 0; word < kTile && nodes >> word; word += 4) {
-        const int first_tile = (group + word) * kTile;
-        uint64_t tiles = 0;
-        for (unsigned four = nodes >> word & 15; four; four &= four - 1) {
-          const int node = LowestBit(four);
-          tiles |= uint64_t{TilesUnder(limit, bidder, group + word + node)} << node * kTile;
-        }
-        const unsigned usual = usual_tile - first_tile;
-        if (usual < 64) tiles &= ~(uint64_t{1} << usual);
-        for (; tiles; tiles &= tiles - 1) Scan(search, first_tile + LowestBit(tiles));
-      }
-    }
-    const Floats best = LeastLane(search.best);
-    const int lane = LowestBit(Lanes(search.best == best));
-    return {search.first_object[lane] + lane, best[0], search.Second()[0]};
+  Choice Choose(const Row& bidder, int usual_tile) const {
+    const Search search = Find<true>(bidder, usual_tile);
+    return {search.BestObject(), LeastLane(search.best)[0], search.Second()[0]};
+  }
+
+  // The first choice's value alone. The search starts in `tile`, and leaves there where it ended.
+  float Cheapest(const Row& bidder, int* tile) const {
+    const Search search = Find<false>(bidder, *tile);
+    *tile = search.BestObject() / kTile;
+    return LeastLane(search.best)[0];
+  }
+
+  double MeanPrice() const {
+    double sum = 0;
+    for (int object = 0; object < cloud_.size; ++object) sum += prices_[object];
+    return sum / cloud_.size;
   }
 
  private:
@@ -103,7 +96,36 @@ class Market {
       return second;
     }
     Floats Second() const { return SecondOf(best, second); }
+    int BestObject() const {
+      const int lane = LowestBit(Lanes(best == LeastLane(best)));
+      return first_object[lane] + lane;
+    }
   };
+
+  template <bool kSecondToo>
+  __attribute__((always_inline)) Search Find(const Row& row, int usual_tile) const {
+    const Points bidder = Splat(row.position[0], row.position[1], row.position[2]);
+    Search search{bidder};
+    Scan(search, usual_tile);
+    for (int group = 0; group < nodes_; group += kTile) {
+      const Floats limit = kSecondToo ? search.Second() : LeastLane(search.best);
+      const unsigned nodes =
+          nodes_ <= kTile / 2 ? (1u << nodes_) - 1 : NodesUnder(limit, bidder, group);
+      // Four nodes to a word, for fewer loops whose end the processor cannot foresee.
+      for (int word = 0; word < kTile && nodes >> word; word += 4) {
+        const int first_tile = (group + word) * kTile;
+        uint64_t tiles = 0;
+        for (unsigned four = nodes >> word & 15; four; four &= four - 1) {
+          const int node = LowestBit(four);
+          tiles |= uint64_t{TilesUnder(limit, bidder, group + word + node)} << node * kTile;
+        }
+        const unsigned usual = usual_tile - first_tile;
+        if (usual < 64) tiles &= ~(uint64_t{1} << usual);
+        for (; tiles; tiles &= tiles - 1) Scan(search, first_tile + LowestBit(tiles));
+      }
+    }
+    return search;
+  }
 
   // Least squares, one axis after another. Any slope gives a true bound; a good one, a tight bound.
   void FitTile(int number) {

@@ -15,6 +15,12 @@ inline double Distance(const Row& p, const Row& q) {
   return std::sqrt(squared);
 }
 
+inline double MeanOf(const std::vector<float>& values) {
+  double sum = 0;
+  for (const float value : values) sum += value;
+  return sum / values.size();
+}
+
 // One level of one pair.
 class Auction {
  public:
@@ -60,10 +66,20 @@ class Auction {
   }
 
   void BoundFromPrices(AuctionSchedule& schedule) const {
-    double cheapest = 0, prices = 0;
-    for (int i = 0; i < size_; ++i) cheapest += Choose(i).best, prices += market_.price(i);
-    schedule.AddBound(cheapest / size_, prices / size_);
+    schedule.AddBound(MeanOf(Cheapest(bidders_)), market_.MeanPrice());
   }
+
+  // What each point of a cloud would pay at least. It is quickest for a cloud like the bidders'.
+  std::vector<float> Cheapest(const std::vector<Row>& cloud) const {
+    std::vector<float> values(cloud.size());
+    for (size_t i = 0; i < cloud.size(); ++i) {
+      int tile = last_choices_[i * size_ / cloud.size()] / kTile;
+      values[i] = market_.Cheapest(cloud[i], &tile);
+    }
+    return values;
+  }
+
+  const Market& market() const { return market_; }
 
   void WriteTo(int* a_to_b) const {
     for (int j = 0; j < size_; ++j) a_to_b[bidders_[owners_[j]].index] = objects_[j].index;
@@ -92,8 +108,7 @@ class Auction {
   }
 
   Choice Choose(int bidder) const {
-    const float* p = bidders_[bidder].position;
-    return market_.Choose(Splat(p[0], p[1], p[2]), last_choices_[bidder] / kTile);
+    return market_.Choose(bidders_[bidder], last_choices_[bidder] / kTile);
   }
 
   int size_;
@@ -102,54 +117,101 @@ class Auction {
   std::vector<int> last_choices_, owners_;
 };
 
-// Both clouds are in k-d order.
-inline void RunLevels(const std::vector<Row>& a, const std::vector<Row>& b,
-                      AuctionSchedule& schedule, int* a_to_b) {
-  const auto level = [&] { return AuctionLevel(static_cast<int>(a.size()), schedule.level()); };
-  auto auction = std::make_unique<Auction>(a, b, level(), nullptr);
-  while (!schedule.PastCutoff()) {
-    const double cost = auction->RunPhase(schedule);
-    if (schedule.level() == 0) {
-      if (schedule.WorthBounding(cost)) auction->BoundFromPrices(schedule);
-      if (schedule.Done(cost)) break;
-    } else if (schedule.NearEnd(cost)) {
-      schedule.NextLevel(cost);
-      auction = std::make_unique<Auction>(a, b, level(), auction.get());
-      if (schedule.MayPassCutoff(cost)) auction->BoundFromPrices(schedule);
-      continue;
-    }
-    schedule.NextPhase(cost);
-  }
-  auction->WriteTo(a_to_b);
+constexpr KdShape kAuctionOrder{2, AuctionLevel::kThinning};
+
+inline AuctionFrame FrameAround(const std::vector<Row>& a, const std::vector<Row>& b) {
+  const Box a_box = BoxOf(a.data(), static_cast<int>(a.size()));
+  const Box b_box = BoxOf(b.data(), static_cast<int>(b.size()));
+  float low[4], high[4];
+  Store(low, Min(a_box.low, b_box.low));
+  Store(high, Max(a_box.high, b_box.high));
+  return {low, high};
 }
+
+inline std::vector<Row> Placed(std::vector<Row> rows, const AuctionFrame& frame) {
+  for (Row& row : rows) {
+    for (int axis = 0; axis < 3; ++axis) row.position[axis] = frame.Place(row.position[axis], axis);
+  }
+  return rows;
+}
+
+// The whole auction on two clouds that are placed in `frame` and in kAuctionOrder.
+class Solution {
+ public:
+  Solution(const std::vector<Row>& a, const std::vector<Row>& b, const AuctionFrame& frame,
+           float tolerance, float cutoff)
+      : a_(a),
+        b_(b),
+        size_(static_cast<int>(a.size())),
+        schedule_(frame, size_, tolerance, cutoff, CentroidDistance()) {
+    // Matching the two orders is enough for equal clouds and for distant ones.
+    for (int i = 0; i < size_; ++i) cost_ += Distance(a[i], b[i]);
+    if (!schedule_.Done(cost_ /= size_)) RunLevels();
+  }
+
+  // In the clouds' own units.
+  float lower_bound() const { return schedule_.lower_bound(); }
+  // In the frame's units. Past the cutoff, it may be far from the optimum.
+  double cost() const { return cost_; }
+  bool past_cutoff() const { return schedule_.PastCutoff(); }
+  // Null if no auction was needed.
+  const Auction* auction() const { return auction_.get(); }
+
+  void WriteTo(int* a_to_b) const {
+    if (auction_) return auction_->WriteTo(a_to_b);
+    for (int i = 0; i < size_; ++i) a_to_b[a_[i].index] = b_[i].index;
+  }
+
+ private:
+  double CentroidDistance() const {
+    double shift[3] = {};
+    for (int i = 0; i < size_; ++i) {
+      for (int axis = 0; axis < 3; ++axis) {
+        shift[axis] += double{a_[i].position[axis]} - b_[i].position[axis];
+      }
+    }
+    return std::hypot(shift[0], shift[1], shift[2]) / size_;
+  }
+
+  void StartLevel() {
+    const AuctionLevel level(size_, schedule_.level());
+    auction_ = std::make_unique<Auction>(a_, b_, level, auction_.get());
+  }
+
+  void RunLevels() {
+    StartLevel();
+    while (!schedule_.PastCutoff()) {
+      const double cost = auction_->RunPhase(schedule_);
+      if (schedule_.level() == 0) {
+        cost_ = cost;
+        if (schedule_.WorthBounding(cost)) auction_->BoundFromPrices(schedule_);
+        if (schedule_.Done(cost)) break;
+      } else if (schedule_.NearEnd(cost)) {
+        schedule_.NextLevel(cost);
+        StartLevel();
+        if (schedule_.MayPassCutoff(cost)) auction_->BoundFromPrices(schedule_);
+        continue;
+      }
+      schedule_.NextPhase(cost);
+    }
+  }
+
+  const std::vector<Row>&a_, &b_;
+  const int size_;
+  AuctionSchedule schedule_;
+  std::unique_ptr<Auction> auction_;
+  double cost_ = 0;
+};
 
 // Returns the lower bound.
 inline float MatchClouds(std::vector<Row> a, std::vector<Row> b, float tolerance, float cutoff,
                          int* a_to_b) {
-  const int size = static_cast<int>(a.size());
-  const Box a_box = BoxOf(a.data(), size), b_box = BoxOf(b.data(), size);
-  float low[4], high[4];
-  Store(low, Min(a_box.low, b_box.low));
-  Store(high, Max(a_box.high, b_box.high));
-  const AuctionFrame frame(low, high);
-  double shift[3] = {};
-  for (int i = 0; i < size; ++i) {
-    float *p = a[i].position, *q = b[i].position;
-    for (int axis = 0; axis < 3; ++axis) {
-      p[axis] = frame.Place(p[axis], axis), q[axis] = frame.Place(q[axis], axis);
-      shift[axis] += double{p[axis]} - q[axis];
-    }
-  }
-  AuctionSchedule schedule(frame, size, tolerance, cutoff,
-                           std::hypot(shift[0], shift[1], shift[2]) / size);
-
-  constexpr KdShape kShape{2, AuctionLevel::kThinning};
-  a = KdOrdered(std::move(a), kShape), b = KdOrdered(std::move(b), kShape);
-  // Matching the two orders is enough for equal clouds and for distant ones.
-  double cost = 0;
-  for (int i = 0; i < size; ++i) cost += Distance(a[i], b[i]), a_to_b[a[i].index] = b[i].index;
-  if (!schedule.Done(cost / size)) RunLevels(a, b, schedule, a_to_b);
-  return schedule.lower_bound();
+  const AuctionFrame frame = FrameAround(a, b);
+  a = KdOrdered(Placed(std::move(a), frame), kAuctionOrder);
+  b = KdOrdered(Placed(std::move(b), frame), kAuctionOrder);
+  const Solution solution(a, b, frame, tolerance, cutoff);
+  solution.WriteTo(a_to_b);
+  return solution.lower_bound();
 }
 
 void Match(const PcgenPairs& pairs, const float* cutoffs, float tolerance, int* a_to_b,

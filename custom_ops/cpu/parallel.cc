@@ -6,6 +6,8 @@
 #include <exception>
 #include <memory>
 #include <mutex>
+#include <system_error>
+#include <thread>
 
 namespace pcgen::cpu {
 namespace {
@@ -51,6 +53,18 @@ void Help(void* argument) {
 }
 
 }  // namespace
+
+PcgenThreads NewThreads(int count) {
+  const auto start = [](void*, void (*work)(void*), void* argument) {
+    try {
+      std::thread(work, argument).detach();
+    } catch (const std::system_error&) {
+      // The system has no thread to spare, and the tasks must not outlive the caller's data.
+      work(argument);
+    }
+  };
+  return {nullptr, start, count};
+}
 
 void ParallelFor(const PcgenThreads& threads, int count, const std::function<void(int)>& task) {
   // Shared, because a late helper may look at the job after this call has returned.

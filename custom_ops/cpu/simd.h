@@ -73,6 +73,31 @@ inline Float4 Max(Float4 x, Float4 y) { return _mm_max_ps(x, y); }
 inline Floats Abs(Floats x) { return reinterpret_cast<Floats>(Bits(x) & kMostInt); }
 inline int LowestBit(uint64_t bits) { return __builtin_ctzll(bits); }
 
+// The chosen lanes, moved to the front; the rest hold anything.
+inline Floats Packed(Floats x, unsigned lanes) {
+#if PCGEN_WIDTH == 16
+  return _mm512_maskz_compress_ps(lanes, x);
+#elif PCGEN_WIDTH == 8
+  struct Orders {
+    alignas(8) unsigned char of[256][8] = {};
+    constexpr Orders() {
+      for (int mask = 0; mask < 256; ++mask) {
+        for (int lane = 0, kept = 0; lane < 8; ++lane) {
+          if (mask >> lane & 1) of[mask][kept++] = lane;
+        }
+      }
+    }
+  };
+  static constexpr Orders kOrders;
+  const __m128i order = _mm_loadl_epi64(reinterpret_cast<const __m128i*>(kOrders.of[lanes]));
+  return _mm256_permutevar8x32_ps(x, _mm256_cvtepu8_epi32(order));
+#else
+  Floats packed = x;
+  for (int lane = 0, kept = 0; lane < kWidth; kept += lanes >> lane++ & 1) packed[kept] = x[lane];
+  return packed;
+#endif
+}
+
 // Lane k takes the value of lane k ^ kStep.
 template <int kStep, typename Vector, int... kLane>
 inline Vector Swapped(Vector x, std::integer_sequence<int, kLane...>) {

@@ -1,6 +1,6 @@
 """Distances between point clouds, as compiled TensorFlow ops for the CPU, the GPU and XLA."""
 
-from pcgen_tf.ops.chamfer import chamfer_distance
+from pcgen_tf.ops.chamfer import chamfer_distance, nearest_points
 from pcgen_tf.ops.emd import Matching, approx_match_cost, earth_movers_distance, match_points
 from pcgen_tf.ops.sampling import farthest_points
 
@@ -11,4 +11,5 @@ __all__ = [
     "earth_movers_distance",
     "farthest_points",
     "match_points",
+    "nearest_points",
 ]

@@ -57,3 +57,18 @@ def chamfer_distance(
         other = partner_distances(pairs.b, pairs.a, back, squared, point_reduction)
         result = tf.concat([result, other], axis=1) if point_reduction == "none" else result + other
     return pairs.unflatten(result)
+
+
+@tf.autograph.experimental.do_not_convert
+def nearest_points(a: Any, b: Any) -> tf.Tensor:
+    """For each point of `a` [..., N, 3], the index of the nearest in `b` [..., M, 3].
+
+    >>> nearest_points([[0.0, 0, 0], [5, 0, 0]], [[4.0, 0, 0], [9, 0, 0], [1, 0, 0]]).numpy()
+    array([2, 0], dtype=int32)
+
+    The index is -1 throughout a pair that has a non-finite point.
+    """
+    pairs = Pairs(Clouds.of("a", a), Clouds.of("b", b))
+    indices, _ = checked_ops().pcgen_nearest(*pairs.kernel_inputs(), False)
+    indices.set_shape(pairs.a.points.shape[:2])
+    return pairs.unflatten(indices)

@@ -38,17 +38,24 @@ def load(folder: Path | None = None) -> Any:
         ) from error
 
 
-def _ask_kernels(question: str) -> str:
-    function = getattr(ctypes.CDLL(str(_installed_folder() / "libpcgen_kernels.so")), question)
+@functools.cache
+def kernels() -> ctypes.CDLL:
+    """The plain C interface."""
+    return ctypes.CDLL(str(_installed_folder() / "libpcgen_kernels.so"))
+
+
+def call_kernels(name: str, *arguments: Any) -> str:
+    """Every function of the C interface that we call returns a text, or nothing."""
+    function = getattr(kernels(), name)
     function.restype = ctypes.c_char_p
-    return str(function().decode())
+    return str((function(*arguments) or b"").decode())
 
 
 def instruction_set() -> str:
     """What the CPU kernels use here: "avx512", "avx2" or "baseline" (SSE2 or NEON)."""
-    return _ask_kernels("pcgen_instruction_set")
+    return call_kernels("pcgen_instruction_set")
 
 
 def cuda_targets() -> list[str]:
     """The compute capabilities that the GPU kernels were built for; newer cards work too."""
-    return _ask_kernels("pcgen_cuda_targets").split()
+    return call_kernels("pcgen_cuda_targets").split()

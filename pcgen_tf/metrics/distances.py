@@ -1,0 +1,182 @@
+"""The distances between whole clouds, each as a source of tables to search."""
+
+import functools
+import itertools
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import tensorflow as tf
+
+from pcgen_tf import ops
+from pcgen_tf.cores import usable_cores
+from pcgen_tf.metrics.search import GUESSED, SOLVED, Table
+from pcgen_tf.ops import gpu_check, set_kernels
+from pcgen_tf.ops.set_kernels import Solved
+from pcgen_tf.progress import progress_bar
+
+# A call cannot be interrupted, so each is kept to about a second.
+_SOLVED_POINTS_PER_CORE, _GPU_POINTS = 2**17, 2**22
+_POOLED_POINTS, _TARGETS_PER_CORE = 2**20, 128
+# As shares of a solve.
+_BOUND_WORK, _LOOKALIKE_WORK = 0.1, 0.03
+_POINTS_WORTH_BOUNDING = 512
+
+
+def on_gpu() -> bool:
+    return bool(gpu_check.checked_gpus())
+
+
+class Distance:
+    """A distance among `clouds` [n, N, 3] that solves batches of pairs with an op."""
+
+    slack = 0.0
+
+    def __init__(self, clouds: np.ndarray) -> None:
+        self.clouds = clouds
+        self._gpu = on_gpu()
+        self.least_batch = 1024 if self._gpu else 32
+
+    def table(self, rows: range, columns: range, label: str = "") -> Table:
+        raise NotImplementedError
+
+    def measure(self, a: tf.Tensor, b: tf.Tensor, cutoffs: np.ndarray) -> tuple[tf.Tensor, ...]:
+        """Costs, which are infinite past the cutoff, and lower bounds."""
+        raise NotImplementedError
+
+    def bound(self, pairs: np.ndarray, cutoffs: np.ndarray) -> np.ndarray | None:
+        return None
+
+    def solve(self, pairs: np.ndarray, cutoffs: np.ndarray, lookalikes: list[np.ndarray]) -> Solved:
+        results = [
+            self.measure(*tf.unstack(tf.gather(self._on_device, pairs[part].T)), cutoffs[part])
+            for part in self._parts(np.ones(len(pairs)))
+        ]
+        costs, bounds = np.concatenate(results, axis=1)
+        return Solved(costs, bounds, np.empty(0, np.float32))
+
+    @functools.cached_property
+    def _on_device(self) -> tf.Tensor:
+        return tf.identity(self.clouds)
+
+    def _parts(self, work: np.ndarray) -> Iterator[slice]:
+        """Cuts a list of tasks into calls. A solve is one unit of work."""
+        cores = usable_cores()
+        points = _GPU_POINTS if self._gpu else cores * _SOLVED_POINTS_PER_CORE
+        calls = (np.cumsum(work) - work) // max(points / self.clouds.shape[1], cores)
+        ends = [0, *(np.flatnonzero(np.diff(calls)) + 1), len(work)]
+        return itertools.starmap(slice, itertools.pairwise(ends))
+
+    def _new_table(self, values: np.ndarray, known: int, rows: range, columns: range) -> Table:
+        state = np.full(values.shape, known, np.int8)
+        return Table(values, state, self, np.array(rows), np.array(columns))
+
+
+class Chamfer(Distance):
+    """All pairs, exactly: that is quicker than any bound."""
+
+    def table(self, rows: range, columns: range, label: str = "") -> Table:
+        a, b = self.clouds[rows.start : rows.stop], self.clouds[columns.start : columns.stop]
+        ways = 1 if self._gpu or rows == columns else 2
+        with progress_bar(ways * len(a) * len(b), label, bool(label), delay=2) as bar:
+            if self._gpu:
+                values = self._by_op(rows, columns, bar.update)
+            else:
+                there = _one_way(a, b, bar.update)
+                values = there + (there if rows == columns else _one_way(b, a, bar.update)).T
+        return self._new_table(values, SOLVED, rows, columns)
+
+    def measure(self, a: tf.Tensor, b: tf.Tensor, cutoffs: np.ndarray) -> tuple[tf.Tensor, ...]:
+        return (ops.chamfer_distance(a, b),) * 2
+
+    def _by_op(self, rows: range, columns: range, advance: Callable[[int], object]) -> np.ndarray:
+        values = np.zeros((len(rows), len(columns)), np.float32)
+        needed = np.ones_like(values, bool)
+        places = np.argwhere(np.triu(needed, 1) if rows == columns else needed)
+        for part in self._parts(np.full(len(places), _BOUND_WORK)) if len(places) else ():
+            pairs = places[part] + (rows.start, columns.start)
+            values[*places[part].T] = self.solve(pairs, np.zeros(len(pairs)), []).costs
+            advance(len(pairs) * (1 + (rows == columns)))
+        return values + values.T if rows == columns else values
+
+
+def _one_way(
+    sources: np.ndarray, targets: np.ndarray, advance: Callable[[int], object]
+) -> np.ndarray:
+    def blocks(clouds: np.ndarray, most: float) -> list[np.ndarray]:
+        return np.array_split(clouds, min(int(np.ceil(len(clouds) / most)), len(clouds)))
+
+    def measured(pool: np.ndarray, some: np.ndarray) -> np.ndarray:
+        means = set_kernels.chamfer_table(pool, some)
+        advance(means.size)
+        return means
+
+    pools = blocks(sources, _POOLED_POINTS / sources.shape[1])
+    groups = blocks(targets, _TARGETS_PER_CORE * usable_cores())
+    return np.block([[measured(pool, some) for some in groups] for pool in pools])
+
+
+class EarthMovers(Distance):
+    """The true EMD. Most of the tolerance is kept back for telling look-alikes apart."""
+
+    def __init__(self, clouds: np.ndarray, tolerance: float) -> None:
+        super().__init__(clouds)
+        self._tolerance = tolerance / 5
+        self.slack = tolerance
+        self._profiles = np.stack([set_kernels.profile(cloud) for cloud in clouds])
+
+    def table(self, rows: range, columns: range, label: str = "") -> Table:
+        table = self._new_table(self.sliced_bounds(rows, columns), GUESSED, rows, columns)
+        if not self._gpu and rows != columns:
+            table.likeness = self.sliced_bounds(rows, rows), self.sliced_bounds(columns, columns)
+        return table
+
+    def sliced_bounds(self, rows: range, columns: range) -> np.ndarray:
+        return set_kernels.sliced_bounds(self._profiles[rows], self._profiles[columns])
+
+    def measure(self, a: tf.Tensor, b: tf.Tensor, cutoffs: np.ndarray) -> tuple[tf.Tensor, ...]:
+        _, costs, bounds = ops.match_points(a, b, self._tolerance, cutoff=cutoffs)
+        return tf.where(bounds >= cutoffs, np.inf, costs), bounds
+
+    def bound(self, pairs: np.ndarray, cutoffs: np.ndarray) -> np.ndarray | None:
+        if self._gpu or self.clouds.shape[1] < _POINTS_WORTH_BOUNDING:
+            return None
+        parts = self._parts(np.full(len(pairs), _BOUND_WORK))
+        return np.concatenate(
+            [set_kernels.coarse_bounds(self._prepared, pairs[p], cutoffs[p]) for p in parts]
+        )
+
+    def solve(self, pairs: np.ndarray, cutoffs: np.ndarray, lookalikes: list[np.ndarray]) -> Solved:
+        if self._gpu:
+            return super().solve(pairs, cutoffs, lookalikes)
+        work = 1 + _LOOKALIKE_WORK * np.array([len(each) for each in lookalikes])
+        results = [
+            set_kernels.solve(
+                self._prepared, pairs[p], cutoffs[p], lookalikes[p], self._tolerance, self.slack
+            )
+            for p in self._parts(work)
+        ]
+        return Solved(*map(np.concatenate, zip(*results, strict=True)))
+
+    @functools.cached_property
+    def _prepared(self) -> np.ndarray:
+        return set_kernels.prepare(self.clouds)
+
+
+class ApproxMatch(Distance):
+    """The literature's stand-in for the EMD. It has no useful bound, and it is not symmetric."""
+
+    def __init__(self, clouds: np.ndarray, squared: bool) -> None:
+        super().__init__(clouds)
+        self._squared = squared
+        self._guide = EarthMovers(clouds, 0)
+
+    def table(self, rows: range, columns: range, label: str = "") -> Table:
+        # Below zero these rule nothing out, but still put the likely neighbours first.
+        order = self._guide.sliced_bounds(rows, columns)
+        table = self._new_table(order - order.max(), GUESSED, rows, columns)
+        # PointFlow puts the reference first, and within a set the cloud being labelled second.
+        table.row_first = rows != columns
+        return table
+
+    def measure(self, a: tf.Tensor, b: tf.Tensor, cutoffs: np.ndarray) -> tuple[tf.Tensor, ...]:
+        return (ops.approx_match_cost(a, b, self._squared),) * 2

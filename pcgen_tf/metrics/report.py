@@ -1,0 +1,67 @@
+"""Scores, with all that is needed to compare them with others."""
+
+import dataclasses
+import json
+import os
+from typing import Any
+
+from pcgen_tf.files import new_path
+
+# The name, the format of the value, and how to read it.
+_ROWS = {
+    "mmd_cd": ("MMD (Chamfer)", ".4g", "lower is better"),
+    "cov_cd": ("Coverage (Chamfer)", ".1%", "higher is better"),
+    "1nna_cd": ("1-NNA (Chamfer)", ".1%", "50% is ideal"),
+    "mmd_emd": ("MMD (EMD)", ".4g", "lower is better"),
+    "cov_emd": ("Coverage (EMD)", ".1%", "higher is better"),
+    "1nna_emd": ("1-NNA (EMD)", ".1%", "50% is ideal"),
+    "jsd": ("JSD", ".4g", "lower is better"),
+    "novelty": ("Novelty", ".2f", "near 1 is right, near 0 is copying"),
+    "clumping": ("Clumping", ".3f", "should be near the references'"),
+    "reference_clumping": ("Clumping of references", ".3f", ""),
+    "chamfer": ("Chamfer", ".4g", "lower is better"),
+    "emd": ("EMD", ".4g", "lower is better"),
+    "hausdorff": ("Hausdorff", ".4g", "lower is better"),
+    "f_score": ("F-score", ".3f", "higher is better"),
+}
+
+
+@dataclasses.dataclass
+class Report:
+    """It prints as a table.
+
+    Args:
+        scores: Fractions, not percentages.
+        standard_errors: For those scores that have one.
+        floor: The same scores for real training shapes: the best that can be expected.
+        protocol: How the scores were made.
+        warnings: Why they may mislead.
+    """
+
+    scores: dict[str, float]
+    standard_errors: dict[str, float]
+    floor: dict[str, float]
+    protocol: dict[str, Any]
+    warnings: list[str]
+
+    def to_dict(self) -> dict[str, Any]:
+        return dataclasses.asdict(self)
+
+    def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
+        """As JSON."""
+        with new_path(path, overwrite) as draft:
+            draft.write_text(json.dumps(self.to_dict(), indent=2) + "\n")
+
+    def __str__(self) -> str:
+        rows = [["", "score", "floor" if self.floor else "", ""]]
+        for key, score in self.scores.items():
+            name, style, reading = _ROWS.get(key, (key, ".4g", "lower is better"))
+            shown = format(score, style)
+            if key in self.standard_errors:
+                shown += f" +- {self.standard_errors[key]:{style.replace('4g', '2g')}}"
+            floor = format(self.floor[key], style) if key in self.floor else ""
+            rows.append([name, shown, floor, reading])
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        facts = [f"{key}: {value}" for key, value in self.protocol.items() if value is not None]
+        return "\n".join([*table, "", *facts, *(f"warning: {each}" for each in self.warnings)])

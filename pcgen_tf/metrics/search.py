@@ -1,0 +1,169 @@
+"""Nearest neighbours among clouds, from as few of their distances as proof allows."""
+
+import dataclasses
+from typing import NamedTuple, Protocol, Self
+
+import numpy as np
+
+from pcgen_tf.ops.set_kernels import Solved
+from pcgen_tf.progress import progress_bar
+
+# How much is known of a pair. The steps from BOUNDED up count bounds from look-alikes' prices.
+GUESSED, BOUNDED, SPENT, SOLVED = 0, 1, 4, 5
+# A cloud looks like a candidate if it is this much nearer to that than the query is.
+_LOOKALIKE = 0.3
+# A distance is seldom more than this many times its bound. Only speed depends on these two.
+_USUAL_SHORTFALL = 1.12
+
+
+class Solver(Protocol):
+    """Works on pairs [count, 2] of cloud numbers."""
+
+    # Enough pairs to keep the device busy.
+    least_batch: int
+    # A look-alike is passed over unless it may be nearer by more than this share.
+    slack: float
+
+    def bound(self, pairs: np.ndarray, cutoffs: np.ndarray) -> np.ndarray | None:
+        """Lower bounds, or None if there is nothing cheaper than solving."""
+
+    def solve(
+        self, pairs: np.ndarray, cutoffs: np.ndarray, lookalikes: list[np.ndarray]
+    ) -> Solved: ...
+
+
+class Nearest(NamedTuple):
+    columns: np.ndarray
+    distances: np.ndarray
+
+
+@dataclasses.dataclass
+class Table:
+    """The distances from some clouds (the rows) to others, worked out as questions need them.
+
+    Args:
+        values: The distance where `known` is SOLVED, else a lower bound.
+        rows: The solver's numbers for the clouds; `columns` likewise.
+        row_first: Whether a row's cloud is the distance's first argument; None if either may be.
+        likeness: How far apart the rows' clouds are from each other, and the columns'; roughly.
+    """
+
+    values: np.ndarray
+    known: np.ndarray
+    solver: Solver
+    rows: np.ndarray
+    columns: np.ndarray
+    row_first: bool | None = None
+    likeness: tuple[np.ndarray, np.ndarray] | None = None
+
+    def __post_init__(self) -> None:
+        self._within = np.array_equal(self.rows, self.columns)
+        if self._within:
+            np.fill_diagonal(self.values, np.inf)
+            np.fill_diagonal(self.known, SOLVED)
+
+    def transposed(self) -> Self:
+        """A view: what either learns, both know."""
+        return type(self)(
+            self.values.T,
+            self.known.T,
+            self.solver,
+            self.columns,
+            self.rows,
+            None if self.row_first is None else not self.row_first,
+            self.likeness and self.likeness[::-1],
+        )
+
+    def nearest(self, label: str = "") -> Nearest:
+        self._search(np.full(len(self.rows), np.inf, np.float32), False, label)
+        solved = self._solved()
+        return Nearest(solved.argmin(axis=1), solved.min(axis=1))
+
+    def has_nearer(self, limits: np.ndarray, label: str = "") -> np.ndarray:
+        """For each row, whether any column is nearer than its limit."""
+        self._search(limits, True, label)
+        return np.asarray(self._solved().min(axis=1) < limits)
+
+    def _solved(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        return np.where(self.known[rows] == SOLVED, self.values[rows], np.inf)
+
+    def _search(self, limits: np.ndarray, any_will_do: bool, label: str) -> None:
+        """In rounds, so that the result does not depend on the threads' timing."""
+        active = np.arange(len(self.rows))
+        with progress_bar(len(active), label, bool(label), delay=2) as bar:
+            while True:
+                best = np.minimum(self._solved(active).min(axis=1), limits[active])
+                keys, known = self.values[active], self.known[active]
+                undecided = (known != SOLVED) & (keys < best[:, None])
+                if any_will_do:
+                    undecided &= (best >= limits[active])[:, None]
+                    # A pair that has passed its bound is the likeliest to end the search.
+                    keys[known != GUESSED] = -np.inf
+                busy = undecided.any(axis=1)
+                bar.update(len(active) - int(busy.sum()))
+                if not busy.any():
+                    return
+                active = active[busy]
+                self._round(active, best[busy], np.where(undecided, keys, np.inf)[busy])
+
+    def _round(self, active: np.ndarray, best: np.ndarray, keys: np.ndarray) -> None:
+        """Learns more about each active row's most promising columns: those of lowest key."""
+        width = min(-(-self.solver.least_batch // len(active)), keys.shape[1])
+        chosen = keys.argmin(axis=1)[:, None] if width == 1 else keys.argsort(axis=1)[:, :width]
+        places, ranks = np.nonzero(np.take_along_axis(keys, chosen, 1) < np.inf)
+        rows, columns = active[places], chosen[places, ranks]
+        lookalikes = [
+            self._lookalikes(row, column, keys[place] < np.inf)
+            for row, column, place in zip(rows, columns, places, strict=True)
+        ]
+        # A row's later picks wait while its first is about to bound its look-alikes.
+        crowded = np.array([len(each) > 0 for each in lookalikes])
+        due = (ranks == 0) | ~crowded
+        cheap = due & ~crowded & (self.known[rows, columns] == GUESSED)
+        closest = np.where(self.known[active] == GUESSED, np.inf, keys).min(axis=1)
+        likely_best = np.where(best < np.inf, best, _USUAL_SHORTFALL * closest)[places]
+        bounds = self.solver.bound(self._pairs(rows[cheap], columns[cheap]), likely_best[cheap])
+        if bounds is not None:
+            self._learn(rows[cheap], columns[cheap], bounds, BOUNDED)
+            due &= ~cheap & (ranks == 0)
+        picks = np.flatnonzero(due)
+        if len(picks):
+            others = [lookalikes[pick] for pick in picks]
+            self._solve(rows[picks], columns[picks], best[places[picks]], others)
+
+    def _lookalikes(self, row: int, column: int, undecided: np.ndarray) -> np.ndarray:
+        if self.likeness is None:
+            return np.empty(0, int)
+        alike = self.likeness[1][column] < _LOOKALIKE * self.values[row, column]
+        alike[column] = False
+        return np.flatnonzero(alike & undecided & (self.known[row] < SPENT))
+
+    def _solve(
+        self, rows: np.ndarray, columns: np.ndarray, cutoffs: np.ndarray, others: list[np.ndarray]
+    ) -> None:
+        costs, bounds, other_bounds = self.solver.solve(
+            self._pairs(rows, columns), cutoffs, [self.columns[each] for each in others]
+        )
+        their_rows, their_columns = rows.repeat(list(map(len, others))), np.concatenate(others)
+        self._learn(
+            their_rows,
+            their_columns,
+            other_bounds * (1 + self.solver.slack),
+            np.minimum(self.known[their_rows, their_columns] + 1, SPENT),
+        )
+        done = costs < np.inf
+        self._learn(rows[~done], columns[~done], np.maximum(bounds, cutoffs)[~done], BOUNDED)
+        self._learn(rows[done], columns[done], costs[done], SOLVED)
+
+    def _pairs(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        pairs = np.stack([self.rows[rows], self.columns[columns]], axis=1)
+        return pairs[:, ::-1] if self.row_first is False else pairs
+
+    def _learn(
+        self, rows: np.ndarray, columns: np.ndarray, values: np.ndarray, known: np.ndarray | int
+    ) -> None:
+        mirrored = self._within and self.row_first is None
+        for at in [(rows, columns), (columns, rows)][: 1 + mirrored]:
+            learned = np.where(known == SOLVED, values, np.maximum(values, self.values[at]))
+            self.values[at] = np.where(self.known[at] == SOLVED, self.values[at], learned)
+            self.known[at] = np.maximum(self.known[at], known)
