@@ -29,8 +29,8 @@ PCGEN_API const char* pcgen_sliced_bounds(const float* a, int n, const float* b,
 
 // Closer lower bounds [count] on the EMD of pairs [count, 2], in a tenth of a solve's time.
 // Work on a pair ends once its bound passes its cutoff [count].
-PCGEN_API const char* pcgen_coarse_bounds(PcgenSet prepared, const int* pairs, const float* cutoffs, int count,
-                                          float* bounds, int threads);
+PCGEN_API const char* pcgen_coarse_bounds(PcgenSet prepared, const int* pairs, const float* cutoffs,
+                                          int count, float* bounds, int threads);
 
 // The prices that solve a pair also bound the EMD from its first cloud to any other, and closely if
 // that looks like the second. Pair k's look-alikes are those from starts[k] to starts[k + 1].

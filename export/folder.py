@@ -19,21 +19,25 @@ from . import formats
 
 FORMAT_VERSION = 1
 SAVED_MODEL = "saved_model"
-# As a share of the largest coordinate.
 _TOLERANCE = 1e-4
 
 
-def export_decoder(model: ShapeModel, folder: str | os.PathLike[str]) -> dict[str, Any]:
+def export_decoder(
+    model: ShapeModel, folder: str | os.PathLike[str], num_points: int | None = None
+) -> dict[str, Any]:
     """Writes saved_model/, decoder.onnx, sampler.onnx and manifest.json; returns the manifest.
 
     A model with no prior gets no sampler. Each file is loaded, run and compared with Keras first:
-    if one fails, this raises `ResultError` and leaves nothing behind.
+    if one fails, this raises `ResultError` and leaves nothing behind. Only a deformation generator
+    can make another `num_points` than it trained with.
     """
+    size = model.point_count(num_points)
+    decode = functools.partial(model.output_from, num_points=size)
     spec = functools.partial(tf.TensorSpec, [None, model.latent_dim], tf.float32)
-    endpoints = {"decoder": formats.Endpoint(model.points_from, spec("z"))}
+    endpoints = {"decoder": formats.Endpoint(decode, spec("z"))}
     if model.prior_name:
         endpoints["sampler"] = formats.Endpoint(
-            lambda noise: model.points_from(model.latents_from(noise)), spec("noise")
+            lambda noise: decode(model.latents_from(noise)), spec("noise")
         )
     # On the CPU, since a GPU may round products to fewer digits than the files do.
     with new_path(folder) as draft, tf.device("/CPU:0"):
@@ -42,7 +46,7 @@ def export_decoder(model: ShapeModel, folder: str | os.PathLike[str]) -> dict[st
             formats.require_standard_ops(endpoint)
             formats.write_onnx(endpoint, draft / f"{name}.onnx")
         formats.write_saved_model(endpoints, draft / SAVED_MODEL)
-        manifest = _manifest(model, endpoints, _largest_difference(draft, endpoints))
+        manifest = _manifest(model, size, endpoints, _largest_difference(draft, endpoints))
         (draft / "manifest.json").write_text(json.dumps(manifest, indent=2) + "\n")
     return manifest
 
@@ -72,26 +76,32 @@ def _difference(file: str, run: formats.Runner, endpoint: formats.Endpoint, batc
     expected, actual = np.asarray(endpoint.function(inputs)), run(inputs)
     if not np.isfinite(expected).all():
         raise ResultError("The model gives points that are NaN or infinite.")
-    difference = (
-        float(np.abs(actual - expected).max()) if actual.shape == expected.shape else np.inf
+    errors = np.abs(actual - expected) if actual.shape == expected.shape else np.array(np.inf)
+    # Where two neighbours are all but equally near, rounding may pick either, and points move.
+    difference = float(np.median(errors) if "TopKV2" in endpoint.op_names else errors.max())
+    # The size of the shapes, which may be far from the origin; or float32's limit.
+    allowed = max(
+        _TOLERANCE * np.ptp(expected, axis=(0, 1)).max(), 8 * np.spacing(np.abs(expected).max())
     )
-    if not difference <= _TOLERANCE * np.abs(expected).max():
+    if not difference <= allowed:
         raise ResultError(f"The exported {file} differs from Keras by {difference:.3g}.")
     return difference
 
 
 def _manifest(
-    model: ShapeModel, endpoints: dict[str, formats.Endpoint], difference: float
+    model: ShapeModel, num_points: int, endpoints: dict[str, formats.Endpoint], difference: float
 ) -> dict[str, Any]:
     return {
         "format_version": FORMAT_VERSION,
         "pcgen_tf": version("pcgen-tf"),
         "model": type(model).__name__,
         "latent_dim": model.latent_dim,
-        "num_points": model.num_points,
+        "num_points": num_points,
         "prior": model.prior_name,
         "normalization": model.normalization,
         "coordinates": f"as in training, where {DESCRIPTIONS[model.normalization]}",
+        "up": model.up,
+        "dtype": np.dtype(model.frame.dtype).name,
         "files": [SAVED_MODEL, *(f"{name}.onnx" for name in endpoints)],
         "inputs": {name: endpoint.input.name for name, endpoint in endpoints.items()},
         "output": formats.OUTPUT_NAME,

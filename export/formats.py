@@ -1,8 +1,10 @@
 """Writes functions of one tensor in each format, and opens them again as users' programs will."""
 
+import dataclasses
+import functools
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import keras
 import numpy as np
@@ -18,7 +20,8 @@ ONNX_OPSET = 17
 Runner = Callable[[np.ndarray], np.ndarray]
 
 
-class Endpoint(NamedTuple):
+@dataclasses.dataclass
+class Endpoint:
     function: Callable[[tf.Tensor], tf.Tensor]
     input: tf.TensorSpec
 
@@ -27,11 +30,15 @@ class Endpoint(NamedTuple):
             lambda x: {OUTPUT_NAME: self.function(x)}, input_signature=[self.input], autograph=False
         )
 
+    @functools.cached_property
+    def op_names(self) -> set[str]:
+        graph = self.traced().get_concrete_function().graph.as_graph_def()
+        nodes = [*graph.node, *(node for each in graph.library.function for node in each.node_def)]
+        return {node.op for node in nodes}
+
 
 def require_standard_ops(endpoint: Endpoint) -> None:
-    graph = endpoint.traced().get_concrete_function().graph.as_graph_def()
-    nodes = [*graph.node, *(node for each in graph.library.function for node in each.node_def)]
-    if foreign := {node.op for node in nodes if node.op.startswith("Pcgen") or "PyFunc" in node.op}:
+    if foreign := {op for op in endpoint.op_names if op.startswith("Pcgen") or "PyFunc" in op}:
         raise ResultError(f"The decoder uses {', '.join(foreign)}, which other programs lack.")
 
 

@@ -20,6 +20,14 @@ class ResultError(PcgenError, RuntimeError):
     """Training or export ran, but what came out is unusable."""
 
 
+class Terminated(KeyboardInterrupt):
+    """SIGTERM, which stops training as Ctrl-C does."""
+
+
+class DataWarning(UserWarning):
+    """Some of what was read has been left out."""
+
+
 class ScoreWarning(UserWarning):
     """The scores were computed, but may mislead."""
 

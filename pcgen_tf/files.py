@@ -1,12 +1,22 @@
 """Writing results so that nothing of the user's is lost, and nothing half-made is left."""
 
 import contextlib
+import errno
+import fcntl
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from pcgen_tf.errors import InputError
+
+DRAFT_PREFIX, LOCK, MARKER = ".pcgen-", ".lock", "run.json"
+
+
+def is_run(path: Path) -> bool:
+    """Whether it is meant as a model, and not as shapes."""
+    return path.suffix == ".keras" or (path / MARKER).exists()
 
 
 def require_free(path: Path, overwrite: bool = False) -> None:
@@ -18,15 +28,45 @@ def require_free(path: Path, overwrite: bool = False) -> None:
         raise InputError(f"{path} already exists; name another, or ask to overwrite it.")
 
 
+def remove_drafts(folder: Path) -> None:
+    """Those that a killed process left behind. The caller must hold the folder's lock."""
+    for draft in folder.glob(f"{DRAFT_PREFIX}*"):
+        shutil.rmtree(draft)
+
+
+@contextlib.contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keeps other processes out of a folder. The system lets go if this one dies."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / LOCK).open("a") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(f"Another process is training in {folder}.") from None
+        remove_drafts(folder)
+        yield
+
+
 @contextlib.contextmanager
 def new_path(path: str | os.PathLike[str], overwrite: bool = False) -> Iterator[Path]:
     """Gives a draft's path. The file or folder made there becomes `path` if all goes well."""
     require_free(Path(path), overwrite)
     final = Path(path).resolve()
     final.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=final.parent, prefix=".pcgen-") as folder:
+    with tempfile.TemporaryDirectory(dir=final.parent, prefix=DRAFT_PREFIX) as folder:
         draft = Path(folder) / final.name
-        yield draft
+        try:
+            yield draft
+            if draft.is_file():
+                # Or a power cut could leave the new name on an empty file.
+                with draft.open("rb") as file:
+                    os.fsync(file)
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise OSError(
+                    error.errno, "The disk is full; nothing was changed in", str(path)
+                ) from error
+            raise
         if final.is_dir() and draft.is_dir():
             # It may be a shell's working folder, so it is filled and not replaced.
             for child in draft.iterdir():

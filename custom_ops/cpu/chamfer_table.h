@@ -74,7 +74,7 @@ class PointPool {
 class Descent {
  public:
   Descent(const PointPool& pool, int sources, const float* target, int size)
-      : pool_(pool), sums_(sources + 1), lists_(pool.boxes.size() + 1), squares_(size + kWidth) {
+      : pool_(pool), sums_(sources + 1), lists_(pool.boxes.size() + 1) {
     for (Candidates& list : lists_) {
       for (auto* axis : {&list.x, &list.y, &list.z}) axis->resize(size + kWidth);
     }
@@ -108,30 +108,30 @@ class Descent {
   // Keeps the leader, which is nearest to the box's centre, and whoever beats it at some corner.
   void Narrow(const Candidates& from, const Box& box, Candidates& to) {
     const Float4 middle = (box.low + box.high) / 2;
-    const Float4 side = 2 * Max(box.high - middle, middle - box.low);
+    // A little larger, for rounding.
+    const Float4 side = 2.00001f * Max(box.high - middle, middle - box.low);
     const Points centre = Splat(middle[0], middle[1], middle[2]);
     const Points sides = Splat(side[0], side[1], side[2]);
     const int size = from.size;
-    float* const squares = squares_.data();
     Floats least = Splat(kInfinity);
     Ints nearest{};
     for (int first = 0; first < size; first += kWidth) {
       const Floats squared = LaneNumbers() < size - first
                                  ? SquaredDistance(centre, from.Lanes(first))
                                  : Splat(kInfinity);
-      Store(squares + first, squared);
       nearest = squared < least ? Splat(first) : nearest;
       least = Min(least, squared);
     }
-    const Floats lead = LeastLane(least);
-    const int lane = LowestBit(Lanes(least == lead)), leader = nearest[lane] + lane;
+    const int lane = LowestBit(Lanes(least == LeastLane(least))), leader = nearest[lane] + lane;
     const Points leading = from.Point(leader);
     to.x[0] = leading.x[0], to.y[0] = leading.y[0], to.z[0] = leading.z[0];
     int kept = 1;
     for (int first = 0; first < size; first += kWidth) {
       const Points own = from.Lanes(first), way = own - leading;
       const Floats reach = Dot({Abs(way.x), Abs(way.y), Abs(way.z)}, sides);
-      const unsigned lanes = Lanes(Load(squares + first) - lead < reach);
+      // A difference of squares, as a product: subtracting them would fail in a large box.
+      const Floats lag = Dot(way, (own - centre) - (centre - leading));
+      const unsigned lanes = Lanes((lag < reach) & (LaneNumbers() < size - first));
       Store(&to.x[kept], Packed(own.x, lanes));
       Store(&to.y[kept], Packed(own.y, lanes));
       Store(&to.z[kept], Packed(own.z, lanes));
@@ -161,7 +161,6 @@ class Descent {
   std::vector<double> sums_;
   // One list for the box being visited at each level, and last the whole target.
   std::vector<Candidates> lists_;
-  std::vector<float> squares_;
 };
 
 void ChamferTable(const PcgenSet& sources, const PcgenSet& targets, float* means,

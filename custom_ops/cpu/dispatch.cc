@@ -79,12 +79,48 @@ const char* pcgen_sliced_bounds(const float* a, int n, const float* b, int m, fl
   return StatusOf([&] { InUse().load()->sliced_bounds(a, n, b, m, bounds, NewThreads(threads)); });
 }
 
-const char* pcgen_coarse_bounds(PcgenSet prepared, const int* pairs, const float* cutoffs, int count, float* bounds,
-                                int threads) {
-  return StatusOf(
-      [&] { InUse().load()->coarse_bounds(prepared, pairs, cutoffs, count, bounds, NewThreads(threads)); });
+const char* pcgen_coarse_bounds(PcgenSet prepared, const int* pairs, const float* cutoffs,
+                                int count, float* bounds, int threads) {
+  return StatusOf([&] {
+    InUse().load()->coarse_bounds(prepared, pairs, cutoffs, count, bounds, NewThreads(threads));
+  });
 }
 
 const char* pcgen_solve(PcgenSet prepared, PcgenSolves solves, int threads) {
   return StatusOf([&] { InUse().load()->solve(prepared, solves, NewThreads(threads)); });
+}
+
+const char* pcgen_cpu_neighbors(PcgenFeatures queries, PcgenFeatures targets, int count,
+                                int* neighbors, PcgenThreads threads) {
+  return StatusOf([&] { InUse().load()->neighbors(queries, targets, count, neighbors, threads); });
+}
+
+const char* pcgen_cpu_ball_query(PcgenFeatures queries, PcgenFeatures targets, float radius,
+                                 int count, int* neighbors, PcgenThreads threads) {
+  return StatusOf(
+      [&] { InUse().load()->ball_query(queries, targets, radius, count, neighbors, threads); });
+}
+
+const char* pcgen_cpu_best_neighbors(PcgenFeatures features, const int* neighbors, int count,
+                                     int* best, PcgenThreads threads) {
+  return StatusOf(
+      [&] { InUse().load()->best_neighbors(features, neighbors, count, best, threads); });
+}
+
+const char* pcgen_cpu_spatial_order(PcgenFeatures clouds, int* order, PcgenThreads threads) {
+  return StatusOf([&] { InUse().load()->spatial_order(clouds, order, threads); });
+}
+
+const char* pcgen_cpu_routes(PcgenFeatures features, PcgenRoutes routes, PcgenThreads threads) {
+  return StatusOf([&] { InUse().load()->routes(features, routes, threads); });
+}
+
+const char* pcgen_cpu_masked_sums(PcgenFeatures features, const int* masks, int channels,
+                                  float* sums, PcgenThreads threads) {
+  return StatusOf([&] { InUse().load()->masked_sums(features, masks, channels, sums, threads); });
+}
+
+const char* pcgen_cpu_masked_spread(PcgenFeatures sums, const int* masks, int words,
+                                    float* features, PcgenThreads threads) {
+  return StatusOf([&] { InUse().load()->masked_spread(sums, masks, words, features, threads); });
 }

@@ -46,6 +46,8 @@ PCGEN_PRAGMA(GCC target(PCGEN_TARGET))
 #include "farthest.h"
 #include "match.h"
 #include "nearest.h"
+#include "neighbors.h"
+#include "pooling.h"
 #include "set_emd.h"
 
 #if defined(PCGEN_TARGET) && defined(__clang__)
@@ -54,6 +56,22 @@ PCGEN_PRAGMA(GCC target(PCGEN_TARGET))
 
 namespace pcgen::cpu {
 
-const InstructionSet PCGEN_ISA{PCGEN_STRING(PCGEN_ISA), Nearest, Match, ApproxMatch, Farthest, ChamferTable, Prepare, SlicedBounds, CoarseBounds, Solve};
+const InstructionSet PCGEN_ISA{PCGEN_STRING(PCGEN_ISA),
+                               Nearest,
+                               Match,
+                               ApproxMatch,
+                               Farthest,
+                               ChamferTable,
+                               Prepare,
+                               SlicedBounds,
+                               CoarseBounds,
+                               Solve,
+                               Neighbors,
+                               BallQuery,
+                               BestNeighbors,
+                               SpatialOrder,
+                               Routes,
+                               MaskedSums,
+                               MaskedSpread};
 
 }  // namespace pcgen::cpu

@@ -1,6 +1,7 @@
 // The kernels as built for one instruction set.
 #pragma once
 
+#include "../layer_kernels.h"
 #include "../set_kernels.h"
 
 namespace pcgen::cpu {
@@ -14,8 +15,17 @@ struct InstructionSet {
   void (*chamfer_table)(const PcgenSet&, const PcgenSet&, float*, const PcgenThreads&);
   void (*prepare)(const PcgenSet&, float*, const PcgenThreads&);
   void (*sliced_bounds)(const float*, int, const float*, int, float*, const PcgenThreads&);
-  void (*coarse_bounds)(const PcgenSet&, const int*, const float*, int, float*, const PcgenThreads&);
+  void (*coarse_bounds)(const PcgenSet&, const int*, const float*, int, float*,
+                        const PcgenThreads&);
   void (*solve)(const PcgenSet&, const PcgenSolves&, const PcgenThreads&);
+  void (*neighbors)(const PcgenFeatures&, const PcgenFeatures&, int, int*, const PcgenThreads&);
+  void (*ball_query)(const PcgenFeatures&, const PcgenFeatures&, float, int, int*,
+                     const PcgenThreads&);
+  void (*best_neighbors)(const PcgenFeatures&, const int*, int, int*, const PcgenThreads&);
+  void (*spatial_order)(const PcgenFeatures&, int*, const PcgenThreads&);
+  void (*routes)(const PcgenFeatures&, const PcgenRoutes&, const PcgenThreads&);
+  void (*masked_sums)(const PcgenFeatures&, const int*, int, float*, const PcgenThreads&);
+  void (*masked_spread)(const PcgenFeatures&, const int*, int, float*, const PcgenThreads&);
 };
 
 extern const InstructionSet baseline, avx2, avx512;

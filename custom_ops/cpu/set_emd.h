@@ -83,8 +83,8 @@ inline float CoarseBound(std::vector<Row> a, std::vector<Row> b, float cutoff) {
   return static_cast<float>(bound / frame.scale);
 }
 
-void CoarseBounds(const PcgenSet& set, const int* pairs, const float* cutoffs, int count, float* bounds,
-                  const PcgenThreads& threads) {
+void CoarseBounds(const PcgenSet& set, const int* pairs, const float* cutoffs, int count,
+                  float* bounds, const PcgenThreads& threads) {
   ParallelFor(threads, count, [&](int k) {
     bounds[k] = CoarseBound(RowsOf(set, pairs[2 * k]), RowsOf(set, pairs[2 * k + 1]), cutoffs[k]);
   });

@@ -6,7 +6,8 @@ execute_process(
 list(POP_FRONT facts tf_version tf_include tf_folder tf_cxx11_abi)
 file(GLOB tf_libraries ${tf_folder}/libtensorflow_framework*.2* ${tf_folder}/libtensorflow_cc*.2*)
 
-add_library(pcgen_tensorflow MODULE operations.cc tensorflow_ops.cc xla_handlers.cc xla_lowering.cc)
+add_library(pcgen_tensorflow MODULE layer_operations.cc operations.cc tensorflow_ops.cc
+                                    xla_handlers.cc xla_lowering.cc)
 set_target_properties(pcgen_tensorflow PROPERTIES SUFFIX .so INSTALL_RPATH
                                                   $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>)
 target_compile_definitions(pcgen_tensorflow PRIVATE PCGEN_TENSORFLOW NDEBUG EIGEN_MAX_ALIGN_BYTES=64

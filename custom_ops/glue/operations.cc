@@ -5,12 +5,28 @@
 namespace pcgen {
 namespace {
 
-constexpr int64_t kMostPoints = 1 << 28;
-
-const float* Floats(const void* buffer) { return static_cast<const float*>(buffer); }
-float* Floats(void* buffer) { return static_cast<float*>(buffer); }
-const int* Ints(const void* buffer) { return static_cast<const int*>(buffer); }
-int* Ints(void* buffer) { return static_cast<int*>(buffer); }
+// The clouds come first among the inputs; any others are [batch].
+template <int kClouds, bool kEqualSizes = false>
+const char* CloudSizes(Call* call) {
+  const Shapes& inputs = call->shapes;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Shape& shape = inputs[i];
+    if (i >= kClouds) {
+      if (shape != Shape{inputs[0][0]}) return "There must be one length for each cloud.";
+    } else if (shape.size() != 3 || shape[2] != 3) {
+      return "Clouds must have shape [batch, points, 3].";
+    } else if (shape[0] != inputs[0][0]) {
+      return "Both batches must hold the same number of clouds.";
+    } else if (shape[1] < 1 || shape[1] > kMostPoints || shape[0] > kMostPoints) {
+      return "A cloud must have from 1 to 2^28 points, and a batch at most 2^28 clouds.";
+    }
+  }
+  call->batch = static_cast<int>(inputs[0][0]);
+  call->n = static_cast<int>(inputs[0][1]);
+  call->m = static_cast<int>(inputs[kClouds - 1][1]);
+  const bool unequal = kEqualSizes && call->n != call->m;
+  return unequal ? "Both clouds must have the same number of points." : nullptr;
+}
 
 PcgenPairs PairsOf(const Call& c) {
   const auto& in = c.inputs;
@@ -41,52 +57,36 @@ const char* Farthest(const Call& c, Place place) {
                  place);
 }
 
-using Shapes = std::vector<Shape>;
+std::vector<Operation> CloudOperations() {
+  return {
+      {"PcgenNearest", "both_ways", CloudSizes<2>,
+       [](const Call& c) { return Shapes{{c.batch, c.n}, {c.batch, c.option ? c.m : 0}}; },
+       Nearest<pcgen_cpu_nearest>, Nearest<pcgen_cuda_nearest>, pcgen_cuda_nearest_workspace},
+      {"PcgenMatch", "tolerance", CloudSizes<2>,
+       [](const Call& c) { return Shapes{{c.batch, c.n}, {c.batch}}; }, Match<pcgen_cpu_match>,
+       Match<pcgen_cuda_match>, pcgen_cuda_match_workspace},
+      {"PcgenApproxMatch", "squared", CloudSizes<2, true>,
+       [](const Call& c) { return Shapes{{c.batch}}; }, ApproxMatch<pcgen_cpu_approx_match>,
+       ApproxMatch<pcgen_cuda_approx_match>, pcgen_cuda_approx_match_workspace},
+      {"PcgenFarthest", "count", CloudSizes<1>,
+       [](const Call& c) { return Shapes{{c.batch, static_cast<int64_t>(c.option)}}; },
+       Farthest<pcgen_cpu_farthest>, Farthest<pcgen_cuda_farthest>, pcgen_cuda_farthest_workspace}};
+}
 
 }  // namespace
 
 const std::vector<Operation>& Operations() {
-  static const std::vector<Operation> operations{
-      {"PcgenNearest", "both_ways", 2, false,
-       [](const Call& c) { return Shapes{{c.batch, c.n}, {c.batch, c.option ? c.m : 0}}; },
-       Nearest<pcgen_cpu_nearest>, Nearest<pcgen_cuda_nearest>, pcgen_cuda_nearest_workspace},
-      {"PcgenMatch", "tolerance", 2, false,
-       [](const Call& c) { return Shapes{{c.batch, c.n}, {c.batch}}; }, Match<pcgen_cpu_match>,
-       Match<pcgen_cuda_match>, pcgen_cuda_match_workspace},
-      {"PcgenApproxMatch", "squared", 2, true, [](const Call& c) { return Shapes{{c.batch}}; },
-       ApproxMatch<pcgen_cpu_approx_match>, ApproxMatch<pcgen_cuda_approx_match>,
-       pcgen_cuda_approx_match_workspace},
-      {"PcgenFarthest", "count", 1, false,
-       [](const Call& c) { return Shapes{{c.batch, static_cast<int64_t>(c.option)}}; },
-       Farthest<pcgen_cpu_farthest>, Farthest<pcgen_cuda_farthest>, pcgen_cuda_farthest_workspace}};
+  static const std::vector<Operation> operations = [] {
+    std::vector<Operation> all = CloudOperations();
+    for (const Operation& operation : LayerOperations()) all.push_back(operation);
+    return all;
+  }();
   return operations;
 }
 
 const Operation& OperationNamed(const std::string& name) {
   return *std::find_if(Operations().begin(), Operations().end(),
                        [&](const Operation& operation) { return operation.name == name; });
-}
-
-std::string ReadSizes(const Operation& operation, const std::vector<Shape>& inputs, Call* call) {
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    const Shape& shape = inputs[i];
-    if (static_cast<int>(i) >= operation.clouds) {
-      if (shape != Shape{inputs[0][0]}) return "There must be one length for each cloud.";
-    } else if (shape.size() != 3 || shape[2] != 3) {
-      return "Clouds must have shape [batch, points, 3].";
-    } else if (shape[0] != inputs[0][0]) {
-      return "Both batches must hold the same number of clouds.";
-    } else if (shape[1] < 1 || shape[1] > kMostPoints || shape[0] > kMostPoints) {
-      return "A cloud must have from 1 to 2^28 points, and a batch at most 2^28 clouds.";
-    }
-  }
-  call->batch = static_cast<int>(inputs[0][0]);
-  call->n = static_cast<int>(inputs[0][1]);
-  call->m = static_cast<int>(inputs[operation.clouds - 1][1]);
-  if (operation.needs_equal_sizes && call->n != call->m) {
-    return "Both clouds must have the same number of points.";
-  }
-  return "";
 }
 
 }  // namespace pcgen

@@ -11,9 +11,11 @@ namespace pcgen {
 
 using Shape = std::vector<int64_t>;
 
-// The buffers and sizes of one call. The clouds come first among the inputs; any others are
-// [batch].
+using Shapes = std::vector<Shape>;
+
+// The buffers and sizes of one call. `shapes` are those of the inputs.
 struct Call {
+  Shapes shapes;
   std::vector<const void*> inputs;
   std::vector<void*> outputs;
   int batch = 0, n = 0, m = 0;
@@ -22,21 +24,28 @@ struct Call {
 
 struct Operation {
   const char* name;
-  // The operation's one attribute.
+  // The operation's one attribute, or null.
   const char* option;
-  int clouds;
-  bool needs_equal_sizes;
-  std::vector<Shape> (*output_shapes)(const Call&);
+  // Sets the call's sizes from its shapes. Returns what is wrong with those, or null.
+  const char* (*read_sizes)(Call*);
+  Shapes (*output_shapes)(const Call&);
   const char* (*run_on_cpu)(const Call&, PcgenThreads);
-  const char* (*run_on_gpu)(const Call&, PcgenStream);
-  size_t (*gpu_workspace)(int batch, int n, int m);
+  const char* (*run_on_gpu)(const Call&, PcgenStream) = nullptr;
+  size_t (*gpu_workspace)(int batch, int n, int m) = nullptr;
 };
 
+inline const float* Floats(const void* buffer) { return static_cast<const float*>(buffer); }
+inline float* Floats(void* buffer) { return static_cast<float*>(buffer); }
+inline const int* Ints(const void* buffer) { return static_cast<const int*>(buffer); }
+inline int* Ints(void* buffer) { return static_cast<int*>(buffer); }
+
+constexpr int64_t kMostPoints = 1 << 28;
+
+// Those of layer_kernels.h.
+std::vector<Operation> LayerOperations();
+// All of them.
 const std::vector<Operation>& Operations();
 const Operation& OperationNamed(const std::string& name);
-
-// Sets the call's sizes. Returns what is wrong with the shapes, or nothing.
-std::string ReadSizes(const Operation& operation, const std::vector<Shape>& inputs, Call* call);
 
 // Lends a pool that has Schedule(closure) to the CPU kernels.
 template <typename Pool>

@@ -10,19 +10,23 @@ namespace pcgen {
 // Fills in a call's sizes and option, but not its buffers.
 inline absl::Status Describe(const Operation& operation, const tensorflow::NodeDef& node,
                              const std::vector<Shape>& shapes, Call* call) {
-  const tensorflow::AttrValue& option = node.attr().at(operation.option);
-  call->option = option.has_f() ? double{option.f()} : option.has_i() ? option.i() : option.b();
-  const std::string problem = ReadSizes(operation, shapes, call);
-  return problem.empty() ? absl::OkStatus() : absl::InvalidArgumentError(problem);
+  if (operation.option) {
+    const tensorflow::AttrValue& option = node.attr().at(operation.option);
+    call->option = option.has_f() ? double{option.f()} : option.has_i() ? option.i() : option.b();
+  }
+  call->shapes = shapes;
+  const char* problem = operation.read_sizes(call);
+  return problem ? absl::InvalidArgumentError(problem) : absl::OkStatus();
 }
 
-template <typename Kernel>
+template <template <bool> typename Kernel, bool kOnGpu>
 bool RegisterAll(const char* device) {
   for (const Operation& operation : Operations()) {
+    if (kOnGpu && !(operation.run_on_gpu && *pcgen_cuda_targets())) continue;
     tensorflow::kernel_factory::OpKernelRegistrar(
         tensorflow::KernelDefBuilder(operation.name).Device(device).Build(), operation.name,
         [](tensorflow::OpKernelConstruction* context) -> tensorflow::OpKernel* {
-          return new Kernel(context);
+          return new Kernel<kOnGpu>(context);
         });
   }
   return true;

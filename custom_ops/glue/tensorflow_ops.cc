@@ -47,6 +47,53 @@ REGISTER_OP("PcgenFarthest")
     .Output("picks: int32")
     .SetShapeFn(UnknownShape);
 
+REGISTER_OP("PcgenNeighbors")
+    .Input("queries: float")
+    .Input("targets: float")
+    .Attr("count: int >= 1")
+    .Output("neighbors: int32")
+    .SetShapeFn(UnknownShape);
+
+REGISTER_OP("PcgenBallQuery")
+    .Input("queries: float")
+    .Input("targets: float")
+    .Input("radius: float")
+    .Attr("count: int >= 1")
+    .Output("neighbors: int32")
+    .SetShapeFn(UnknownShape);
+
+REGISTER_OP("PcgenBestNeighbors")
+    .Input("features: float")
+    .Input("neighbors: int32")
+    .Output("best: int32")
+    .SetShapeFn(UnknownShape);
+
+REGISTER_OP("PcgenSpatialOrder")
+    .Input("clouds: float")
+    .Output("order: int32")
+    .SetShapeFn(UnknownShape);
+
+REGISTER_OP("PcgenRoutes")
+    .Input("features: float")
+    .Input("kernel: float")
+    .Input("bias: float")
+    .Attr("with_masks: bool")
+    .Output("winners: int32")
+    .Output("masks: int32")
+    .SetShapeFn(UnknownShape);
+
+REGISTER_OP("PcgenMaskedSums")
+    .Input("features: float")
+    .Input("masks: int32")
+    .Output("sums: float")
+    .SetShapeFn(UnknownShape);
+
+REGISTER_OP("PcgenMaskedSpread")
+    .Input("sums: float")
+    .Input("masks: int32")
+    .Output("features: float")
+    .SetShapeFn(UnknownShape);
+
 template <bool kOnGpu>
 class Kernel : public tf::OpKernel {
  public:
@@ -88,8 +135,8 @@ class Kernel : public tf::OpKernel {
   const Operation& operation_;
 };
 
-const bool registered = RegisterAll<Kernel<false>>(tf::DEVICE_CPU) &&
-                        (!*pcgen_cuda_targets() || RegisterAll<Kernel<true>>(tf::DEVICE_GPU));
+const bool registered =
+    RegisterAll<Kernel, false>(tf::DEVICE_CPU) && RegisterAll<Kernel, true>(tf::DEVICE_GPU);
 
 }  // namespace
 }  // namespace pcgen

@@ -14,17 +14,16 @@ ffi::Error Handle(ffi::RemainingArgs arguments, ffi::RemainingRets results, std:
   const Operation& operation = OperationNamed(std::string(name));
   Call call;
   call.option = option;
-  std::vector<Shape> shapes;
   for (size_t i = 0; i < arguments.size(); ++i) {
     const ffi::AnyBuffer buffer = *arguments.get<ffi::AnyBuffer>(i);
     call.inputs.push_back(buffer.untyped_data());
-    shapes.emplace_back(buffer.dimensions().begin(), buffer.dimensions().end());
+    call.shapes.emplace_back(buffer.dimensions().begin(), buffer.dimensions().end());
   }
   for (size_t i = 0; i < results.size(); ++i) {
     call.outputs.push_back((*results.get<ffi::AnyBuffer>(i))->untyped_data());
   }
-  const std::string problem = ReadSizes(operation, shapes, &call);
-  if (!problem.empty()) return ffi::Error::InvalidArgument(problem);
+  if (const char* problem = operation.read_sizes(&call))
+    return ffi::Error::InvalidArgument(problem);
   const char* failure = run(operation, call);
   return failure ? ffi::Error::Internal(failure) : ffi::Error::Success();
 }

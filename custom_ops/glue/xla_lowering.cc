@@ -60,8 +60,8 @@ class Lowering : public tf::XlaOpKernel {
 };
 
 // Not REGISTER_XLA_OP: TensorFlow reads that list once, perhaps before this library is loaded.
-const bool registered = RegisterAll<Lowering<false>>("XLA_CPU_JIT") &&
-                        (!*pcgen_cuda_targets() || RegisterAll<Lowering<true>>("XLA_GPU_JIT"));
+const bool registered =
+    RegisterAll<Lowering, false>("XLA_CPU_JIT") && RegisterAll<Lowering, true>("XLA_GPU_JIT");
 
 }  // namespace
 }  // namespace pcgen

@@ -1,50 +1,70 @@
 """Keeps the best epoch."""
 
-import math
 import os
 import time
 from typing import Any
 
 import keras
 
+from pcgen_tf import replicas
+from pcgen_tf.errors import InputError
 from pcgen_tf.files import new_path
+
+_HIGHER_IS_BETTER = ("cov_", "accuracy")
 
 
 class BestModel(keras.callbacks.Callback):
-    """Saves the model of the epoch with the lowest `monitor`, and restores it at the end.
+    """Saves the model of the epoch with the best `monitor`, and restores it at the end.
 
-    A save can take as long as a short epoch, so during training there is at most one every
-    `seconds_between_saves`. Each replaces the file whole.
+    The best is the highest for coverage and accuracy, and otherwise the lowest; with None, it is the
+    latest. Epochs that do not log `monitor` are passed over. A save can take as long as a short
+    epoch, so during training there is at most one every `seconds_between_saves`. Each replaces the
+    file whole.
     """
 
     def __init__(
         self,
         path: str | os.PathLike[str],
-        monitor: str = "val_loss",
+        monitor: str | None = "val_loss",
         seconds_between_saves: float = 30,
     ) -> None:
         super().__init__()
         self.path = path
         self.monitor = monitor
         self.seconds_between_saves = seconds_between_saves
-        self.best = math.inf
-        self._best_weights: list[Any] | None = None
-        self._saved_at = -math.inf
+        self.best: float | None = None
+        self.best_weights: list[Any] | None = None
+        self._unsaved = False
+        self._saved_at = -float("inf")
 
     def on_epoch_end(self, epoch: int, logs: dict[str, float]) -> None:
-        if logs[self.monitor] < self.best:
-            self.best = logs[self.monitor]
-            self._best_weights = self.model.get_weights()
+        score = logs.get(self.monitor) if self.monitor else -epoch
+        sign = -1 if any(word in (self.monitor or "") for word in _HIGHER_IS_BETTER) else 1
+        if score is None:
+            if self.best is None and epoch + 1 == self.params["epochs"]:
+                raise InputError(f"No epoch logged `{self.monitor}`; there are {', '.join(logs)}.")
+            # Until the first score, any model is better than none.
+            better = self.best is None
+        else:
+            better = sign * score < (float("inf") if self.best is None else sign * self.best)
+        if better:
+            self.best_weights, self.best, self._unsaved = self.model.get_weights(), score, True
             if time.monotonic() - self._saved_at >= self.seconds_between_saves:
                 self.save()
 
     def on_train_end(self, logs: Any = None) -> None:
-        if self._best_weights is not None:
-            self.model.set_weights(self._best_weights)
+        if self.best_weights is not None:
+            self.model.set_weights(self.best_weights)
             self.save()
+
+    def on_train_interrupted(self) -> None:
+        if self._unsaved:
+            self.on_train_end()
 
     def save(self) -> None:
         """Writes the model as it is now."""
-        with new_path(self.path, overwrite=True) as draft:
-            self.model.save(draft)
-        self._saved_at = time.monotonic()
+        if replicas.is_chief(self.model.distribute_strategy):
+            model = self.model.standalone() if hasattr(self.model, "standalone") else self.model
+            with new_path(self.path, overwrite=True) as draft:
+                model.save(draft)
+        self._saved_at, self._unsaved = time.monotonic(), False

@@ -4,6 +4,7 @@ from typing import Any
 
 import keras
 
+from pcgen_tf import replicas
 from pcgen_tf.progress import progress_bar
 
 _SHOWN = {
@@ -11,21 +12,36 @@ _SHOWN = {
     "val_reconstruction": "val",
     "kl": "KL",
     "active_units": "units",
+    "wasserstein": "Wasserstein",
+    "penalty": "penalty",
+    "accuracy": "accuracy",
+    "val_accuracy": "val",
+    "val_1nna_cd": "1-NNA",
 }
 
 
 class ProgressBar(keras.callbacks.Callback):
-    """Counts steps over all epochs."""
+    """Counts steps over all epochs that are left."""
 
     def on_train_begin(self, logs: Any = None) -> None:
-        self._bar = progress_bar(self.params["epochs"] * self.params["steps"])
+        self._bar: Any = None
+        self._latest: dict[str, float] = {}
+
+    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
+        if self._bar is None:
+            steps = (self.params["epochs"] - epoch) * (self.params["steps"] or 0)
+            self._bar = progress_bar(steps, show=replicas.is_chief(self.model.distribute_strategy))
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
         self._bar.update()
 
     def on_epoch_end(self, epoch: int, logs: dict[str, float]) -> None:
-        shown = [f"{label} {logs[name]:.3g}" for name, label in _SHOWN.items() if name in logs]
+        self._latest |= {label: logs[name] for name, label in _SHOWN.items() if name in logs}
+        shown = [f"{label} {value:.3g}" for label, value in self._latest.items()]
         self._bar.set_postfix_str(", ".join([f"epoch {epoch + 1}", *shown]), refresh=False)
 
     def on_train_end(self, logs: Any = None) -> None:
-        self._bar.close()
+        if getattr(self, "_bar", None) is not None:
+            self._bar.close()
+
+    on_train_interrupted = on_train_end

@@ -1,5 +1,7 @@
 """Scalars, pictures and 3D views for TensorBoard."""
 
+import contextlib
+import errno
 import os
 from pathlib import Path
 from typing import Any
@@ -8,16 +10,20 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from pcgen_tf import viz
+from pcgen_tf import replicas, viz
+from pcgen_tf.data.normalization import frame_of
 from pcgen_tf.errors import require_at_least
-from pcgen_tf.models import VAE
-from pcgen_tf.viz.pictures import height_colours
+from pcgen_tf.models import VAE, WGANGP, AutoEncoder
+from pcgen_tf.viz.colours import height_colours
+from pcgen_tf.viz.pictures import UPRIGHT_AXES
 
-_MOST_MESHES = 4
+_MOST_MESHES, _MOST_SCALARS = 4, 1000
 
 
 class TensorBoardShapes(keras.callbacks.Callback):
     """Logs every term each epoch, and now and then the same samples as a picture and in 3D.
+
+    A run of more than 1,000 epochs logs the terms of 1,000 of them.
 
     Args:
         log_dir: Gets the folders "train" and "validation", as from Keras's own callback.
@@ -41,44 +47,72 @@ class TensorBoardShapes(keras.callbacks.Callback):
         self.snapshots = snapshots
 
     def on_train_begin(self, logs: Any = None) -> None:
-        self._train, self._validation = (
-            tf.summary.create_file_writer(str(self.log_dir / name))
-            for name in ("train", "validation")
-        )
+        chief = replicas.is_chief(self.model.distribute_strategy)
+        names = ("train", "validation") if chief else ()
+        self._writers = [tf.summary.create_file_writer(str(self.log_dir / name)) for name in names]
 
     def on_epoch_end(self, epoch: int, logs: dict[str, float]) -> None:
-        done, epochs = epoch + 1, self.params["epochs"]
-        for name, value in logs.items():
-            with (self._validation if name.startswith("val_") else self._train).as_default(done):
-                tf.summary.scalar(name.removeprefix("val_"), value)
-        with self._train.as_default(done):
-            tf.summary.scalar("learning_rate", float(self.model.optimizer.learning_rate))
-            if done * self.snapshots // epochs > epoch * self.snapshots // epochs:
-                self._log_shapes()
-        self._train.flush()
-        self._validation.flush()
+        try:
+            # Under a strategy's scope, summaries are written only from inside a replica.
+            replicas.on_its_own(lambda: self._log(epoch, logs) if self._writers else None)
+        except tf.errors.ResourceExhaustedError as error:
+            raise OSError(
+                errno.ENOSPC, "The disk is full; cannot log to", str(self.log_dir)
+            ) from error
 
     def on_train_end(self, logs: Any = None) -> None:
-        self._train.close()
-        self._validation.close()
+        for writer in getattr(self, "_writers", ()):
+            with contextlib.suppress(tf.errors.OpError):
+                writer.close()
+
+    on_train_interrupted = on_train_end
+
+    def _log(self, epoch: int, logs: dict[str, float]) -> None:
+        (train, validation), done = self._writers, epoch + 1
+
+        def is_due(times: int) -> bool:
+            return bool(
+                done * times // self.params["epochs"] > epoch * times // self.params["epochs"]
+            )
+
+        logs = {**logs, "learning_rate": float(self.model.optimizer.learning_rate)}
+        for name, value in logs.items():
+            # Scores of samples are rare enough already.
+            scored = name.startswith("val_") and name.removeprefix("val_") not in logs
+            if scored or is_due(_MOST_SCALARS):
+                with (validation if name.startswith("val_") else train).as_default(done):
+                    tf.summary.scalar(name.removeprefix("val_"), value)
+        if is_due(self.snapshots):
+            with train.as_default(done):
+                self._log_shapes()
+        train.flush()
+        validation.flush()
 
     def _log_shapes(self) -> None:
-        if isinstance(self.model, VAE):
+        model = self.model
+        view: dict[str, Any] = {"size": 192, "up": model.up}
+        if isinstance(model, VAE | WGANGP):
             # A learned prior comes only after training, and would be stale during it.
-            samples = self.model.sample(self.samples, seed=0, method="normal")
-            tf.summary.image("samples", viz.render_grid(samples, size=192)[None])
-            _log_meshes("samples_3d", samples)
-        if self.clouds is not None:
-            decoded = self.model.reconstruct(self.clouds)
-            picture = viz.render_grid([*self.clouds, *decoded], len(decoded), size=192)
+            samples = model.decode(model.noise(self.samples, seed=0))
+            tf.summary.image("samples", viz.render_grid(samples, **view)[None])
+            if isinstance(model, WGANGP):
+                tf.summary.image(
+                    "density", viz.render_grid(samples[:4], color="density", **view)[None]
+                )
+            _log_meshes("samples_3d", samples, model.up)
+        if self.clouds is not None and isinstance(model, AutoEncoder):
+            decoded = model.reconstruct(self.clouds)
+            picture = viz.render_grid([*self.clouds, *decoded], len(decoded), **view)
             tf.summary.image("reconstructions", picture[None])
-            _log_meshes("reconstructions_3d", decoded)
+            _log_meshes("reconstructions_3d", decoded, model.up)
 
 
-def _log_meshes(name: str, clouds: np.ndarray) -> None:
+def _log_meshes(name: str, clouds: np.ndarray, up: str) -> None:
     from tensorboard.plugins.mesh.summary_v2 import mesh
 
-    clouds = clouds[:_MOST_MESHES].astype(np.float32)
+    # The viewer has y up, and float32 coordinates.
+    upright = clouds[:_MOST_MESHES, :, UPRIGHT_AXES[up]]
+    clouds = np.stack([frame_of(each, "centered").apply(each) for each in upright])
     colours = height_colours(clouds[..., 1]).astype(np.uint8)
     # The viewer's own point size hides a cloud of unit size, or fills the view.
     look = {

@@ -7,28 +7,40 @@ import sys
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from pcgen_tf.cli.arguments import parse
-from pcgen_tf.errors import PcgenError
+from pcgen_tf.errors import PcgenError, Terminated
+from pcgen_tf.files import is_run
+
+_MODULES = {"prepare": "file_commands", "render": "file_commands", "info": "info_command"}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = vars(parse(argv))
-    # Only now, so that `--help` and mistakes in the arguments do not wait for TensorFlow.
-    _start_tensorflow()
-    from pcgen_tf.cli import commands
-
+    name = arguments.pop("command")
     try:
+        # Only now, and only if needed: TensorFlow takes seconds to start.
+        if _needs_tensorflow(name, arguments):
+            _start_tensorflow()
+        commands = importlib.import_module(f"{__name__}.{_MODULES.get(name, 'model_commands')}")
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: _report("warning", message)
-            getattr(commands, arguments.pop("command"))(**arguments)
+            getattr(commands, name)(**arguments)
     except (PcgenError, OSError) as error:
         _report("error", error)
         return 1
-    except KeyboardInterrupt:
-        print("pcgen: interrupted", file=sys.stderr)
-        return 130
+    except KeyboardInterrupt as stop:
+        advice = "; the same command goes on from the last whole epoch" * (name == "train")
+        print(f"pcgen: interrupted{advice}", file=sys.stderr)
+        return 143 if isinstance(stop, Terminated) else 130
     return 0
+
+
+def _needs_tensorflow(name: str, arguments: dict[str, Any]) -> bool:
+    if name == "render":
+        return is_run(arguments["source"])
+    return name != "prepare" or (arguments["source"] / "dataset_info.json").exists()
 
 
 def _start_tensorflow() -> None:

@@ -1,4 +1,4 @@
-"""The command line's grammar. Each command's arguments are those of its function in `commands`."""
+"""The command line's grammar. Each command's arguments are those of the function of its name."""
 
 import argparse
 from collections.abc import Sequence
@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 _RUN = "a run folder or a .keras file"
+_AXES = ["x", "y", "z"]
 
 
 class _Parser(argparse.ArgumentParser):
@@ -31,28 +32,92 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
         add("--seed", type=natural, default=0, help="the same seed gives the same shapes (0)")
         add("--overwrite", action="store_true", help="replace the output file if it exists")
 
+    def importing(add: Any) -> None:
+        purpose = "a .py file or a module with your own networks; it may be given again"
+        add("--import", dest="imports", action="append", default=[], metavar="MODULE", help=purpose)
+
+    def choosing(add: Any) -> None:
+        purpose = "names or synsets, with commas between (all)"
+        add("--categories", "--category", action="append", metavar="NAMES", help=purpose)
+
+    def skipping(add: Any) -> None:
+        add("--skip-bad", action="store_true", help="go on without the files that cannot be read")
+
+    def sizing(add: Any) -> None:
+        add("--points", type=natural, help="points in each shape, if the generator is `deform`")
+
     add = command("demo", "train on built-in shapes, then sample, draw and export")
     add("--family", choices=["airplane", "chair"], default="airplane")
     add("--out", type=Path, help="a new folder (runs/demo, or the next free name)")
     add("overrides", nargs="*", metavar="key=value", help="changes to the config `demo`")
 
-    add = command("train", "train a model into a new run folder")
-    add("config", help="a YAML file, or a name: vae, autoencoder, vae_paper, demo")
-    add("--data", type=Path, required=True, help="a file or folder of clouds; its train split")
+    add = command("prepare", "turn meshes or clouds into one HDF5 file, and check them")
+    add("source", type=Path, nargs="?", help="a file or a folder")
+    add("--data", type=Path, help="the same as `source`")
+    add("--out", type=Path, required=True, help="an .h5 file; a preview picture goes beside it")
+    add(
+        "--points",
+        type=natural,
+        default=8192,
+        help="from each mesh, and the most of a cloud (8192)",
+    )
+    choosing(add)
+    add("--up", choices=_AXES, help="the axis that points up (z for OFF, STL and LAS; else y)")
+    add("--test-fraction", type=float, default=0.1, help="held out if there are no splits (0.1)")
+    add("--seed", type=natural, default=0, help="for the points and the split (0)")
+    skipping(add)
+    add("--overwrite", action="store_true", help="replace the output files if they exist")
+
+    add = command("train", "train a model into a run folder, or go on with the run there")
+    add("config", help="a YAML file, or a name such as vae, gan, autoencoder or fpd_mix")
+    add("--data", type=Path, required=True, help="a file or folder of shapes; its train split")
     add("--out", type=Path, required=True, help="the run folder")
+    choosing(add)
+    skipping(add)
+    importing(add)
     add("overrides", nargs="*", metavar="key=value", help="such as epochs=3 or loss.type=chamfer")
 
     add = command("sample", "generate new shapes")
     add("run", type=Path, help=_RUN)
-    add("--out", type=Path, required=True, help=".npy, .h5, or a folder for PLY files")
+    add("--out", type=Path, required=True, help=".npy, .h5, or a folder for one file each")
+    add("--format", choices=["ply", "xyz"], default="ply", help="of the files in a folder (ply)")
     drawing(add, 64)
+    sizing(add)
+    importing(add)
     add("--method", choices=["prior", "normal", "posterior", "mixture"], default="prior")
     add("--data", type=Path, help="the clouds to encode, for posterior and mixture")
     add("--components", type=natural, default=2, help="posteriors in each mixture (%(default)s)")
 
+    add = command("evaluate", "score a run's samples, or any model's, against real shapes")
+    add("source", type=Path, help=f"{_RUN}, or a file or folder of samples")
+    add("--reference", type=Path, required=True, help="real shapes that the model has not seen")
+    add("--training", type=Path, help="the training shapes, for novelty and the floor")
+    add("--json", type=Path, help="a file to save the report in")
+    add("--overwrite", action="store_true", help="replace that file if it exists")
+    add("--split", choices=["train", "val", "test", "all"], help="of the references (test, or val)")
+    choosing(add)
+    add("-n", "--count", type=natural, help="samples (a file's; for a run, one for each reference)")
+    add("--points", type=natural, help="points in each cloud (as many as the samples have)")
+    add(
+        "--normalization",
+        choices=["none", "shape", "centered"],
+        help="for a file of samples (none)",
+    )
+    add("--metrics", nargs="+", metavar="NAME", help="such as cd, emd, jsd or 1nna_cd (all)")
+    purpose = "a classifier's run, for a Frechet distance; it may be given again"
+    add("--extractor", dest="extractors", type=Path, action="append", default=[], help=purpose)
+    add("--protocol", choices=["pointflow", "pvd"], help="score as that code base does")
+    add("--tolerance", type=float, default=0.01, help="of the true EMD (0.01)")
+    add("--repeats", type=natural, default=1, help="sets of samples to average over (1)")
+    add("--reconstructions", action="store_true", help="score each reference against its own copy")
+    add("--seed", type=natural, default=0, help="for the samples and the points (0)")
+    importing(add)
+
     add = command("export", "write the decoder as a SavedModel and as ONNX, and check both")
     add("run", type=Path, help=_RUN)
     add("--out", type=Path, required=True, help="a new folder")
+    sizing(add)
+    importing(add)
 
     add = command("render", "draw a run's samples, or the clouds of a file or folder")
     add("source", type=Path, help=f"{_RUN}, or clouds")
@@ -60,9 +125,11 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     drawing(add, 16)
     add("--columns", type=natural, help="shapes in each row (a square grid)")
     add("--size", type=natural, default=256, help="pixels for each shape (%(default)s)")
-    add("--up", choices=["x", "y", "z"], default="y", help="the axis that points up (y)")
+    add("--color", choices=["height", "density"], default="height", help="of each point (height)")
+    add("--up", choices=_AXES, help="the axis that points up (the run's, or the format's)")
     add("--azimuth", type=int, default=35, help="degrees around that axis (%(default)s)")
     add("--elevation", type=int, default=25, help="degrees above the horizon (%(default)s)")
+    importing(add)
 
     command("info", "show the build and the devices, and check each GPU against the CPU")
 
@@ -72,4 +139,8 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
     if rest:
         arguments.overrides += rest
+    if arguments.command == "prepare":
+        if (arguments.source is None) == (arguments.data is None):
+            parser.error("prepare needs one file or folder to read")
+        arguments.source = vars(arguments).pop("data") or arguments.source
     return arguments

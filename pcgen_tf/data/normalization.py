@@ -1,6 +1,10 @@
-"""The coordinates in which a model sees a shape."""
+"""The coordinates in which a model sees a shape.
 
-from typing import NamedTuple
+A shape's own frame is applied first and is gone for good. The frame that all shapes share is
+applied next, and undone on whatever the model puts out.
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,34 +12,66 @@ from pcgen_tf.errors import InputError, require_choice
 
 DESCRIPTIONS = {
     "shape": "each shape is centred on its bounding box and scaled to a diagonal of 1",
+    "centered": "each shape is centred on its bounding box and keeps its real size",
+    "dataset": "each shape keeps its real place and size",
     "none": "coordinates are used as they are",
 }
+# This many sizes from the origin, float32 would blur a shape by more than 1e-5 of its size.
+_FAR = 100
 
 
 class Frame(NamedTuple):
     """In float64, since survey coordinates run into the millions."""
 
-    centre: np.ndarray
-    scale: float
+    centre: Any = (0.0, 0.0, 0.0)
+    scale: float = 1.0
 
     def apply(self, points: np.ndarray) -> np.ndarray:
-        return np.asarray((points - self.centre) / self.scale, np.float32)
+        return np.asarray((points - np.asarray(self.centre)) / self.scale, np.float32)
 
     def restore(self, points: np.ndarray) -> np.ndarray:
         return np.asarray(points * np.float64(self.scale) + self.centre)
+
+    @property
+    def dtype(self) -> type[np.floating[Any]]:
+        """The narrowest type that keeps the detail of restored points."""
+        return np.float64 if np.abs(self.centre).max() > _FAR * self.scale else np.float32
+
+    def then(self, shared: "Frame") -> "Frame":
+        return Frame(self.restore(np.asarray(shared.centre)), self.scale * shared.scale)
 
 
 def check_normalization(normalization: str) -> None:
     require_choice("normalization", normalization, *DESCRIPTIONS)
 
 
-def frame_of(points: np.ndarray, normalization: str) -> Frame:
-    """The frame for one cloud [N, 3]."""
-    if normalization == "none":
-        return Frame(np.zeros(3), 1.0)
+def bounds_of(points: np.ndarray) -> np.ndarray:
+    """The lowest and the highest corner [2, 3] of the box around a cloud."""
     # Each coordinate as one contiguous row: NumPy reduces those many times faster.
     coordinates = np.ascontiguousarray(points.T, np.float64)
-    low, high = coordinates.min(axis=1), coordinates.max(axis=1)
+    return np.stack([coordinates.min(axis=1), coordinates.max(axis=1)])
+
+
+def frame_of(points: np.ndarray, normalization: str) -> Frame:
+    """A cloud's own frame. Its bounds [2, 3] serve as well as all its points."""
+    if normalization in ("dataset", "none"):
+        return Frame()
+    low, high = bounds_of(points)
+    if normalization == "centered":
+        return Frame((low + high) / 2)
     if (low == high).all():
         raise InputError("All its points are in one spot, so it cannot be scaled.")
     return Frame((low + high) / 2, float(np.linalg.norm(high - low)))
+
+
+def shared_frame(bounds: np.ndarray, normalization: str) -> Frame:
+    """Makes the shapes with bounds [n, 2, 3] about one unit across."""
+    if normalization in ("shape", "none"):
+        return Frame()
+    size = np.median(np.linalg.norm(bounds[:, 1] - bounds[:, 0], axis=1))
+    centres = bounds.mean(axis=1) * (normalization == "dataset")
+    centre = np.median(centres, axis=0)
+    scale = float(max(size, 2 * np.median(np.linalg.norm(centres - centre, axis=1))))
+    if scale == 0:
+        raise InputError("Most shapes have all their points in one spot.")
+    return Frame(tuple(centre.tolist()), scale)

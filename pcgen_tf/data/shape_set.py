@@ -1,16 +1,19 @@
 """A set of shapes, ready to train on."""
 
 import copy
-import itertools
-from collections.abc import Iterator, Sequence
+import hashlib
+from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
-import tensorflow as tf
 
-from pcgen_tf.data.normalization import check_normalization, frame_of
+from pcgen_tf.data import duplicates
+from pcgen_tf.data.augmentation import AXES, Augmentation
+from pcgen_tf.data.catalog import Catalog, CloudList, Shape
+from pcgen_tf.data.categories import category_name, sorted_names
+from pcgen_tf.data.normalization import Frame, check_normalization, frame_of, shared_frame
 from pcgen_tf.data.resampling import resample
-from pcgen_tf.errors import InputError, require_at_least
+from pcgen_tf.errors import InputError, require_at_least, require_choice
 
 
 class ShapeSet:
@@ -19,8 +22,13 @@ class ShapeSet:
     Args:
         clouds: An array [n, N, 3], or a list of arrays [N_i, 3].
         num_points: A cloud with fewer repeats its points.
-        normalization: "shape" centres each cloud and scales it to a diagonal of 1; or "none".
-        names: What to call each cloud in an error message.
+        normalization: "shape", "centered", "dataset" or "none".
+        names: What to call each cloud in a message.
+        categories: The category of each cloud, as a name or a number.
+        up: The axis that points up, for turning and drawing shapes. By default it is z for OFF,
+            STL and LAS files, and y otherwise.
+        frame: The shift and scale that all shapes share. For validation shapes, pass the training
+            set's `frame`; by default it is fitted to these shapes.
     """
 
     def __init__(
@@ -29,72 +37,139 @@ class ShapeSet:
         num_points: int = 2048,
         normalization: str = "shape",
         names: Sequence[str] | None = None,
+        *,
+        categories: Sequence[Any] | None = None,
+        up: str | None = None,
+        frame: Frame | None = None,
     ) -> None:
         check_normalization(normalization)
         require_at_least(1, num_points=num_points)
-        if len(clouds) == 0:
-            raise InputError("There are no shapes.")
+        require_choice("up", up, None, *AXES)
+        self.catalog = (
+            clouds if isinstance(clouds, Catalog) else _catalog(clouds, names, categories)
+        )
         self.num_points = num_points
         self.normalization = normalization
-        self.clouds: list[np.ndarray] = []
-        for index, cloud in enumerate(clouds):
-            try:
-                self.clouds.append(_normalized(np.asarray(cloud), normalization))
-            except InputError as error:
-                raise InputError(
-                    f"{names[index] if names else f'Shape {index}'}: {error}"
-                ) from None
+        self.up = up or self.catalog.up
+        self.class_names = sorted_names(self.catalog.categories)
+        self.frame = frame or shared_frame(self.catalog.bounds, normalization)
+        spots = self.catalog.names[(np.ptp(self.catalog.bounds, axis=1) == 0).all(axis=1)]
+        if len(spots) and normalization == "shape":
+            cause = "All its points are in one spot, so it cannot be scaled."
+            raise InputError("\n".join(f"{name}: {cause}" for name in spots))
 
     def __len__(self) -> int:
-        return len(self.clouds)
+        return len(self.catalog)
 
-    def to_array(self, seed: int = 0) -> np.ndarray:
-        """Float32 [n, num_points, 3], in order."""
-        return self._draw(np.arange(len(self)), np.random.default_rng(seed))
+    @property
+    def clouds(self) -> Sequence[np.ndarray]:
+        """All points of each shape, in the coordinates that a model's samples have."""
+        return CloudList(lambda k: self._as_output(k, self.catalog.clouds[k]), range(len(self)))
+
+    @property
+    def labels(self) -> np.ndarray:
+        """Each shape's place in `class_names`."""
+        if len(lacking := self.catalog.names[self.catalog.categories == ""]):
+            raise InputError(
+                f"{lacking[0]} has no category. Put the shapes in one folder for each category."
+            )
+        numbers = {name: number for number, name in enumerate(self.class_names)}
+        return np.array([numbers[name] for name in self.catalog.categories], np.int32)
+
+    @property
+    def signatures(self) -> np.ndarray:
+        """A few numbers for each shape that are the same only for copies."""
+        return self.catalog.signatures_under(self.normalization)
+
+    def with_classes(self, class_names: Sequence[str]) -> Self:
+        """The same shapes, with labels that count along another list."""
+        if unknown := sorted_names(set(self.catalog.categories) - set(class_names)):
+            raise InputError(f"The category {unknown[0]} is not one of {', '.join(class_names)}.")
+        relabelled = copy.copy(self)
+        relabelled.class_names = list(class_names)
+        return relabelled
+
+    def reach(self) -> float:
+        """How far from 0 a normalised coordinate can be."""
+        corners = enumerate(self.catalog.bounds)
+        return max(
+            float(np.abs(self._own_frame(k).then(self.frame).apply(x)).max()) for k, x in corners
+        )
+
+    def fingerprint(self) -> str:
+        """Changes with the shapes, their order and their categories, but not with their paths."""
+        digest = hashlib.sha256(self.catalog.bounds.astype("<f4").tobytes())
+        digest.update("\n".join(self.catalog.categories).encode(errors="replace"))
+        return digest.hexdigest()
+
+    def to_array(self, seed: int = 0, sampling: str = "uniform") -> np.ndarray:
+        """[n, num_points, 3], in order, in the coordinates that a model's samples have."""
+        rng = np.random.default_rng(seed)
+        drawn = (resample(each, self.num_points, rng, sampling) for each in self.catalog.clouds)
+        return np.stack([self._as_output(k, points) for k, points in enumerate(drawn)])
 
     def split(self, fraction: float, seed: int = 0) -> tuple[Self, Self]:
-        """The rest, and a random `fraction` of the shapes; each gets at least one."""
-        if not 0 < fraction < 1 or len(self) < 2:
-            raise InputError(f"Cannot hold out {fraction:.0%} of {len(self)} shape(s).")
-        held = int(np.clip(round(fraction * len(self)), 1, len(self) - 1))
-        order = np.random.default_rng(seed).permutation(len(self))
-        return self._subset(np.sort(order[held:])), self._subset(np.sort(order[:held]))
+        """The rest, and a random `fraction` of the shapes. Copies of a shape stay on one side."""
+        held = duplicates.held_out(duplicates.groups_of(self.signatures), fraction, seed)
+        return self.subset(~held), self.subset(held)
 
-    def to_dataset(
-        self, batch_size: int = 16, shuffle: bool = True, seed: int = 0
-    ) -> tf.data.Dataset:
-        """Batches [batch_size, num_points, 3]; the last may be smaller.
-
-        With `shuffle`, each pass has a new order and new points, which follow from the seed and the
-        number of the pass. Without it, as suits validation, every pass is the same.
-        """
-        require_at_least(1, batch_size=batch_size)
-        starts, passes = range(0, len(self), batch_size), itertools.count()
-
-        def batches() -> Iterator[np.ndarray]:
-            rng = np.random.default_rng([seed, next(passes) if shuffle else 0])
-            order = rng.permutation(len(self)) if shuffle else np.arange(len(self))
-            return (self._draw(order[start : start + batch_size], rng) for start in starts)
-
-        signature = tf.TensorSpec([None, self.num_points, 3], tf.float32)
-        dataset = tf.data.Dataset.from_generator(batches, output_signature=signature)
-        dataset = dataset.apply(tf.data.experimental.assert_cardinality(len(starts))).prefetch(2)
-        # `fit` reads this, so that the model normalises new clouds in the same way.
-        dataset.normalization = self.normalization
-        return dataset
-
-    def _draw(self, shapes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        return np.stack([resample(self.clouds[shape], self.num_points, rng) for shape in shapes])
-
-    def _subset(self, shapes: np.ndarray) -> Self:
+    def subset(self, chosen: np.ndarray | slice) -> Self:
+        """The shapes of a mask or a list of numbers, with the same frame and class names."""
         subset = copy.copy(self)
-        subset.clouds = [self.clouds[shape] for shape in shapes]
+        subset.catalog = self.catalog.subset(chosen)
         return subset
 
+    def to_dataset(
+        self,
+        batch_size: int = 16,
+        shuffle: bool = True,
+        seed: int = 0,
+        *,
+        sampling: str = "uniform",
+        augmentation: Augmentation | None = None,
+        labels: bool = False,
+    ) -> Any:
+        """A `tf.data` dataset of normalised batches [batch_size, num_points, 3].
 
-def _normalized(points: np.ndarray, normalization: str) -> np.ndarray:
-    if points.ndim != 2 or points.shape[1] != 3 or len(points) == 0:
-        raise InputError(f"A cloud must have shape [N, 3] with N >= 1; got {list(points.shape)}.")
-    if not np.isfinite(points).all():
-        raise InputError("It has a coordinate that is NaN or infinite.")
-    return frame_of(points, normalization).apply(points)
+        With `shuffle`, each pass has a new order and new points, which follow from the seed and the
+        number of the pass. Without it, as suits validation, every pass is the same. The last batch
+        may be smaller. With `labels`, each batch is a pair of clouds and their labels.
+        """
+        # Here, so that reading files needs no TensorFlow.
+        from pcgen_tf.data.feeding import Feed
+
+        changes = augmentation or Augmentation()
+        return Feed(self, batch_size, shuffle, seed, sampling, changes, labels).dataset()
+
+    def draw(self, shapes: Iterable[int], rng: np.random.Generator, sampling: str) -> np.ndarray:
+        """Fresh points of some shapes, in the coordinates that a model trains in."""
+        return np.stack(
+            [
+                self._own_frame(k)
+                .then(self.frame)
+                .apply(resample(self.catalog.clouds[k], self.num_points, rng, sampling))
+                for k in shapes
+            ]
+        )
+
+    def _own_frame(self, shape: int) -> Frame:
+        return frame_of(self.catalog.bounds[shape], self.normalization)
+
+    def _as_output(self, shape: int, points: np.ndarray) -> np.ndarray:
+        if (own := self._own_frame(shape)).scale == 1 and not np.any(own.centre):
+            return points.astype(np.result_type(points, np.float32))
+        return own.apply(points)
+
+
+def _catalog(clouds: Any, names: Sequence[str] | None, categories: Sequence[Any] | None) -> Catalog:
+    if categories is not None and len(categories) != len(clouds):
+        raise InputError(f"There are {len(categories)} categories for {len(clouds)} clouds.")
+    shapes = []
+    for index, cloud in enumerate(clouds):
+        name = names[index] if names else f"Shape {index}"
+        category = "" if categories is None else category_name(str(categories[index]))
+        try:
+            shapes.append(Shape.of(np.array(cloud), name, category=category))
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from None
+    return Catalog.of(shapes)

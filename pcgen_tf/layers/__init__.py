@@ -1,6 +1,29 @@
 """Keras layers for point clouds [B, N, C]."""
 
+from pcgen_tf.layers.attention import AppendMaximum, SelfAttention
+from pcgen_tf.layers.batch_norm import BatchNorm
+from pcgen_tf.layers.graph import GraphConv, GraphUpsampling
+from pcgen_tf.layers.local import EdgeConv, SetAbstraction
+from pcgen_tf.layers.outputs import FreePoints, UnitBox
 from pcgen_tf.layers.pointwise import PointwiseConv
+from pcgen_tf.layers.pooled_pointnet import PooledPointNet, SpatialOrder
 from pcgen_tf.layers.pooling import POOLINGS, GlobalPooling
+from pcgen_tf.layers.tree import TreeGraphConv
 
-__all__ = ["POOLINGS", "GlobalPooling", "PointwiseConv"]
+__all__ = [
+    "POOLINGS",
+    "AppendMaximum",
+    "BatchNorm",
+    "EdgeConv",
+    "FreePoints",
+    "GlobalPooling",
+    "GraphConv",
+    "GraphUpsampling",
+    "PointwiseConv",
+    "PooledPointNet",
+    "SelfAttention",
+    "SetAbstraction",
+    "SpatialOrder",
+    "TreeGraphConv",
+    "UnitBox",
+]

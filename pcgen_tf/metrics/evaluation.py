@@ -9,11 +9,12 @@ import numpy as np
 
 from pcgen_tf.data import ShapeSet, resample
 from pcgen_tf.errors import InputError
-from pcgen_tf.metrics import distances, occupancy, sets
+from pcgen_tf.metrics import distances, frechet, occupancy, sets
 from pcgen_tf.metrics.neighbour_scores import KINDS, NeighbourScores, standard_error
 from pcgen_tf.metrics.protocols import PROTOCOLS, check_protocol
 from pcgen_tf.metrics.report import Report
 from pcgen_tf.metrics.uniformity import clumping
+from pcgen_tf.models import Classifier
 from pcgen_tf.ops.emd import check_tolerance
 
 _GROUPS = {distance: [f"{kind}_{distance}" for kind in KINDS] for distance in ("cd", "emd")}
@@ -29,6 +30,7 @@ def evaluate(
     training: Any = None,
     metrics: str | Iterable[str] | None = None,
     *,
+    extractors: Iterable[Classifier] = (),
     protocol: str | None = None,
     tolerance: float = 0.01,
     seed: int = 0,
@@ -40,6 +42,8 @@ def evaluate(
         training: The shapes that the model learned from. They add `novelty` and the floor, and are
             resampled to N points.
         metrics: Names of scores, or "cd" and "emd" for three each; by default all.
+        extractors: Trained classifiers. Each adds a Frechet distance between its features:
+            `fpd_max`, `fpd_mix` or `fgd` for the usual three backbones.
         protocol: "pointflow" or "pvd" puts that code base's stand-in in place of the true EMD.
         tolerance: Under the true EMD, clouds this close to being the nearest may count as it.
         seed: For drawing points from a `ShapeSet`, and subsets of shapes.
@@ -48,6 +52,7 @@ def evaluate(
     check_protocol(protocol)
     check_tolerance(tolerance)
     names = chosen_names(metrics, training is not None)
+    named_extractors = frechet.by_score_name(extractors)
     samples, references = _checked(samples, references, seed)
     rng = np.random.default_rng(seed)
     warnings = sets.mismatches("samples", samples, references)
@@ -77,7 +82,15 @@ def evaluate(
             described["jsd_grid"] = "standard" if standard else "fitted to the references"
         if "clumping" in names:
             scores["clumping"] = float(clumping(clouds).mean())
-    scores, *floor = ({name: each[name] for name in names if name in each} for each in results)
+    for name, extractor in named_extractors.items():
+        of_references, *others = (
+            frechet.features(extractor, x, frame) for x in (references, *scored)
+        )
+        for scores, features in zip(results, others, strict=True):
+            scores[name] = frechet.frechet_distance(features, of_references)
+        described[f"{name}_extractor_sha256"] = extractor.fingerprint()
+    order = [*names, *named_extractors]
+    scores, *floor = ({name: each[name] for name in order if name in each} for each in results)
     if "clumping" in names:
         scores["reference_clumping"] = float(clumping(references).mean())
     judged = 2 * min(len(samples), len(references))

@@ -3,7 +3,9 @@
 import dataclasses
 import json
 import os
-from typing import Any
+import statistics
+from collections.abc import Sequence
+from typing import Any, Self
 
 from pcgen_tf.files import new_path
 
@@ -16,6 +18,9 @@ _ROWS = {
     "cov_emd": ("Coverage (EMD)", ".1%", "higher is better"),
     "1nna_emd": ("1-NNA (EMD)", ".1%", "50% is ideal"),
     "jsd": ("JSD", ".4g", "lower is better"),
+    "fpd_max": ("FPD-Max", ".4g", "lower is better"),
+    "fpd_mix": ("FPD-Mix", ".4g", "lower is better"),
+    "fgd": ("FGD", ".4g", "lower is better"),
     "novelty": ("Novelty", ".2f", "near 1 is right, near 0 is copying"),
     "clumping": ("Clumping", ".3f", "should be near the references'"),
     "reference_clumping": ("Clumping of references", ".3f", ""),
@@ -36,6 +41,7 @@ class Report:
         floor: The same scores for real training shapes: the best that can be expected.
         protocol: How the scores were made.
         warnings: Why they may mislead.
+        spreads: In a mean over several sets of samples, each score's standard deviation.
     """
 
     scores: dict[str, float]
@@ -43,6 +49,22 @@ class Report:
     floor: dict[str, float]
     protocol: dict[str, Any]
     warnings: list[str]
+    spreads: dict[str, float] = dataclasses.field(default_factory=dict)
+
+    @classmethod
+    def mean_of(cls, reports: Sequence[Self]) -> Self:
+        """Of several sets of samples against the same references; the floor is the first's."""
+        first = reports[0]
+        if len(reports) == 1:
+            return first
+        each = {name: [report.scores[name] for report in reports] for name in first.scores}
+        return dataclasses.replace(
+            first,
+            scores={name: statistics.fmean(values) for name, values in each.items()},
+            spreads={name: statistics.stdev(values) for name, values in each.items()},
+            protocol={**first.protocol, "sample_sets": len(reports)},
+            warnings=list(dict.fromkeys(x for report in reports for x in report.warnings)),
+        )
 
     def to_dict(self) -> dict[str, Any]:
         return dataclasses.asdict(self)
@@ -53,14 +75,15 @@ class Report:
             draft.write_text(json.dumps(self.to_dict(), indent=2) + "\n")
 
     def __str__(self) -> str:
-        rows = [["", "score", "floor" if self.floor else "", ""]]
+        rows = [["", "score", "spread" * bool(self.spreads), "floor" * bool(self.floor), ""]]
         for key, score in self.scores.items():
             name, style, reading = _ROWS.get(key, (key, ".4g", "lower is better"))
-            shown = format(score, style)
+            shown, rough = format(score, style), style.replace("4g", "2g")
             if key in self.standard_errors:
-                shown += f" +- {self.standard_errors[key]:{style.replace('4g', '2g')}}"
+                shown += f" +- {self.standard_errors[key]:{rough}}"
             floor = format(self.floor[key], style) if key in self.floor else ""
-            rows.append([name, shown, floor, reading])
+            spread = format(self.spreads[key], rough) if self.spreads else ""
+            rows.append([name, shown, spread, floor, reading])
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
         facts = [f"{key}: {value}" for key, value in self.protocol.items() if value is not None]

@@ -1,5 +1,7 @@
 """The plain auto-encoder, which the VAE extends."""
 
+import itertools
+from collections.abc import Iterator
 from typing import Any
 
 import keras
@@ -10,10 +12,12 @@ from pcgen_tf import losses, networks
 from pcgen_tf.data import ShapeSet
 from pcgen_tf.data.normalization import Frame, frame_of
 from pcgen_tf.errors import InputError, require_at_least
-from pcgen_tf.models.base import ShapeModel
+from pcgen_tf.models.base import Terms, penalties_of
+from pcgen_tf.models.shape_model import ShapeModel, in_float32
 from pcgen_tf.models.step import Step
 from pcgen_tf.ops.clouds import Clouds
 
+LATENT_DIM = 32
 _NAMED_LOSSES = {"chamfer": losses.Chamfer, "emd": losses.EarthMovers}
 
 
@@ -29,10 +33,10 @@ class AutoEncoder(ShapeModel):
         num_points: Of each decoded cloud; 2048 unless the decoder says otherwise.
         latent_dim: 32 unless the decoder says otherwise.
         encoder: Any Keras model [B, N, 3] -> [B, F]; by default `networks.pointnet()`.
-        decoder: Any Keras model [B, L] -> [B, N, 3]; by default `networks.generator("fc")`.
+        decoder: Any Keras model [B, L] -> [B, N, 3]; by default two dense layers of 256.
         encoder_points: In training, the encoder sees this many random points of each cloud, which
             is far faster. None gives it all, as it always gets outside training.
-        **kwargs: `normalization` and `seed`, as in `ShapeModel`.
+        **kwargs: Those of `Trainable`.
     """
 
     outputs_per_latent = 1
@@ -47,8 +51,11 @@ class AutoEncoder(ShapeModel):
         **kwargs: Any,
     ) -> None:
         if decoder is None:
-            sizes: dict[str, Any] = {"num_points": num_points, "latent_dim": latent_dim}
-            decoder = networks.generator(**{k: v for k, v in sizes.items() if v is not None})
+            sizes = (
+                2048 if num_points is None else num_points,
+                LATENT_DIM if latent_dim is None else latent_dim,
+            )
+            decoder = networks.generator("fc", *sizes, bounded=False)
         super().__init__(decoder, latent_dim, num_points, **kwargs)
         self.encoder = networks.pointnet() if encoder is None else encoder
         fixed_size = getattr(self.encoder, "input_shape", (None, None, 3))[1]
@@ -84,36 +91,19 @@ class AutoEncoder(ShapeModel):
             loss = _NAMED_LOSSES[loss]() if loss in _NAMED_LOSSES else keras.losses.get(loss)
         super().compile(optimizer=optimizer, loss=loss, **kwargs)
 
-    @property
-    def metrics(self) -> list[keras.metrics.Metric]:
-        # Ours takes the place of Keras's own tracker of the loss, which would stay empty.
-        return [self.means["loss"], *(each for each in super().metrics if each.name != "loss")]
-
     def __call__(self, clouds: Any, *args: Any, **kwargs: Any) -> tf.Tensor:
         if not isinstance(clouds, keras.KerasTensor):
             clouds = self._encoder_input(self._clouds_of(clouds))
         return super().__call__(clouds, *args, **kwargs)
 
     def call(self, clouds: tf.Tensor, training: bool = False) -> tf.Tensor:
-        return self.points_from(self._codes(clouds, training)[:, : self.latent_dim], training)
+        return self.points_from(self._codes(clouds, training)[:, : self.latent_dim])
 
-    @tf.autograph.experimental.do_not_convert
-    def train_step(self, data: Any) -> dict[str, tf.Tensor]:
-        logs = self._step(data, training=True)
-        self.steps_trained.assign_add(1)
-        return logs
-
-    @tf.autograph.experimental.do_not_convert
-    def test_step(self, data: Any) -> dict[str, tf.Tensor]:
-        return self._step(data, training=False)
-
-    def latent_terms(
-        self, codes: tf.Tensor, step: Step, training: bool
-    ) -> tuple[tf.Tensor, dict[str, tf.Tensor]]:
+    def latent_terms(self, codes: tf.Tensor, step: Step, training: bool) -> tuple[tf.Tensor, Terms]:
         """From the head's output, the latent vectors to decode and any terms about them."""
         return codes, {}
 
-    def loss_terms(self, terms: dict[str, tf.Tensor], training: bool) -> dict[str, tf.Tensor]:
+    def loss_terms(self, terms: Terms, training: bool) -> Terms:
         """The term "loss", and any others that follow from the reconstruction's."""
         return {"loss": terms["reconstruction"]}
 
@@ -138,10 +128,14 @@ class AutoEncoder(ShapeModel):
 
     def codes_of(self, clouds: Any) -> np.ndarray:
         """The head's output for clouds as `encode` takes them."""
-        normalized = [frame.apply(points) for points, frame in self._framed(clouds)]
-        alike = len({len(points) for points in normalized}) == 1
-        groups = [np.stack(normalized)] if alike else [points[None] for points in normalized]
-        codes = np.concatenate([self.in_batches(self._codes, group) for group in groups])
+        normalized = (own.then(self.frame).apply(points) for points, own in self._framed(clouds))
+        parts = []
+        with in_float32(self):
+            for size, alike in itertools.groupby(normalized, len):
+                # A few at a time, since the shapes may be streaming from disk.
+                while some := list(itertools.islice(alike, 256)):
+                    parts.append(self.in_batches(self._codes, np.stack(some), size))
+        codes = np.concatenate(parts)
         return codes[0] if _is_one_cloud(clouds) else codes
 
     def codes_of_batch(self, clouds: Any) -> tf.Tensor:
@@ -152,23 +146,22 @@ class AutoEncoder(ShapeModel):
         encoder = keras.saving.serialize_keras_object(self.encoder)
         return {**super().get_config(), "encoder": encoder, "encoder_points": self.encoder_points}
 
-    def _step(self, data: Any, training: bool) -> dict[str, tf.Tensor]:
+    def step(self, data: Any, training: bool) -> Terms:
         inputs, targets, weights = keras.utils.unpack_x_y_sample_weight(data)
         targets = inputs if targets is None else targets
         clouds = self._clouds_of(inputs)
         step = self.begin_step(tf.shape(clouds.points)[0], weights, training)
 
-        def compute_terms() -> dict[str, tf.Tensor]:
+        def compute_terms() -> Terms:
             codes = self._codes(self._encoder_input(clouds, step if training else None), training)
             latents, terms = self.latent_terms(codes, step, training)
-            terms["decoded"] = self.points_from(latents, training)
+            terms["decoded"] = self.points_from(latents, step if training else None)
             terms["reconstruction"] = self._distances(targets, terms["decoded"])
-            penalties = sum(tf.cast(tf.reduce_sum(each), tf.float32) for each in self.losses)
             terms |= self.loss_terms(terms, training)
-            return {**terms, "loss": terms["loss"] + penalties}
+            return {**terms, "loss": terms["loss"] + penalties_of(self)}
 
         if training:
-            terms = self.descend(self.optimizer, self.trainable_variables, step, compute_terms)
+            terms = self.descend(*self.optimizers[0], step, compute_terms)
         else:
             terms = compute_terms()
         self.record(step, terms)
@@ -206,20 +199,18 @@ class AutoEncoder(ShapeModel):
             return clouds.points
         return tf.gather(clouds.points, rows, batch_dims=1)
 
-    def _framed(self, clouds: Any) -> list[tuple[np.ndarray, Frame]]:
-        """Each cloud's real points, and the frame that normalises them."""
+    def _framed(self, clouds: Any) -> Iterator[tuple[np.ndarray, Frame]]:
+        """Each cloud's real points, and its own frame."""
         if isinstance(clouds, tf.RaggedTensor):
             clouds = clouds.to_list()
         elif isinstance(clouds, ShapeSet):
             clouds = clouds.clouds
         if len(clouds) == 0:
             raise InputError("There are no clouds to encode.")
-        framed = []
         for cloud in [clouds] if _is_one_cloud(clouds) else clouds:
             real = Clouds.of("clouds", np.asarray(cloud), pad_value=self._pad_value)
             points = real.points.numpy()[: int(real.counts)]
-            framed.append((points, frame_of(points, self.normalization)))
-        return framed
+            yield points, frame_of(points, self.normalization)
 
 
 def _is_one_cloud(clouds: Any) -> bool:

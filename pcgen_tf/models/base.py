@@ -1,105 +1,168 @@
-"""What every model's `train_step` needs, and what every model offers once trained."""
+"""What every model's training needs."""
 
+import contextlib
 import random
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Self
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from pcgen_tf.data.normalization import check_normalization
-from pcgen_tf.errors import InputError, require_at_least
+from pcgen_tf import replicas
+from pcgen_tf.data import ShapeSet
+from pcgen_tf.data.augmentation import AXES
+from pcgen_tf.data.normalization import Frame, check_normalization
+from pcgen_tf.errors import InputError, require_choice
 from pcgen_tf.models.step import Step
 
-_INFERENCE_BATCH = 32
-_MOST_SAMPLED_POINTS = 2**29
+_INFERENCE_POINTS = 2**16
+
+Terms = dict[str, tf.Tensor]
 
 
-class ShapeModel(keras.Model):
-    """A model with a `decoder` from latent vectors [B, L] to clouds [B, N, 3].
+class Trainable(keras.Model):
+    """A model with its own steps. A subclass gives `step`.
+
+    `fit` sets the first three arguments when its dataset comes straight from `to_dataset`.
 
     Args:
-        decoder: Any Keras model of those shapes.
-        latent_dim: L. It may be None if the decoder states its input shape.
-        num_points: N, or None to take the decoder's.
-        normalization: How the training clouds were normalised. `fit` sets it when its dataset
-            comes straight from `ShapeSet.to_dataset`.
+        normalization: How the training clouds were normalised.
+        frame: The shift and scale that they shared.
+        up: Their axis that points up.
         seed: For the noise of training. By default it follows `keras.utils.set_random_seed`.
     """
 
     def __init__(
         self,
-        decoder: keras.Model,
-        latent_dim: int | None,
-        num_points: int | None,
         normalization: str = "none",
         seed: int | None = None,
+        frame: Sequence[Any] | None = None,
+        up: str = "y",
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         check_normalization(normalization)
-        self.decoder = decoder
-        self.latent_dim, self.num_points = _decoder_sizes(decoder, latent_dim, num_points)
-        self.normalization = normalization
+        require_choice("up", up, *AXES)
+        if frame is None and normalization in ("centered", "dataset"):
+            raise InputError(f"The normalisation {normalization!r} needs `frame=shapes.frame` too.")
+        self.normalization, self.up = normalization, up
+        self._set_frame(Frame(*frame or ()))
         self.seed = random.getrandbits(31) if seed is None else seed
         self.steps_trained = self.add_weight(
             (), "zeros", "int64", trainable=False, aggregation="only_first_replica", name="steps"
         )
         self.means: dict[str, keras.metrics.Mean] = {}
 
+    @property
+    def frame(self) -> Frame:
+        return Frame(tuple(self._frame[:3].tolist()), float(self._frame[3]))
+
+    def _set_frame(self, frame: Frame) -> None:
+        # An array, since Keras would wrap a tuple and try to save it as state.
+        self._frame = np.array([*frame.centre, frame.scale], np.float64)
+
+    def step(self, data: Any, training: bool) -> Terms:
+        raise NotImplementedError
+
+    @tf.autograph.experimental.do_not_convert
+    def train_step(self, data: Any) -> Terms:
+        logs = self.step(data, training=True)
+        self.steps_trained.assign_add(1)
+        return logs
+
+    @tf.autograph.experimental.do_not_convert
+    def test_step(self, data: Any) -> Terms:
+        return self.step(data, training=False)
+
     def fit(self, x: Any = None, *args: Any, **kwargs: Any) -> keras.callbacks.History:
-        self.normalization = getattr(x, "normalization", self.normalization)
+        # A callback that saves the others' state must come after them.
+        callbacks = sorted(kwargs.pop("callbacks", None) or [], key=lambda x: hasattr(x, "meet"))
+        feed = getattr(x, "feed", None)
+        for callback in filter(lambda x: hasattr(x, "meet"), callbacks):
+            callback.meet(callbacks, feed and feed.shapes.fingerprint())
+        if feed:
+            self.adopt(feed.shapes)
+
+            def follow_steps(*_: Any) -> None:
+                feed.next_pass = value_of(self.steps_trained) // len(feed)
+
+            callbacks.append(keras.callbacks.LambdaCallback(on_epoch_begin=follow_steps))
         if isinstance(x, tf.data.Dataset):
             # Keras's default is to shuffle, and to warn that with a dataset it cannot.
             kwargs.setdefault("shuffle", False)
-        return super().fit(x, *args, **kwargs)
+        if len(args) < 5:
+            kwargs["callbacks"] = callbacks
+        try:
+            return super().fit(x, *args, **kwargs)
+        except BaseException as error:
+            # Keras tells callbacks nothing when training is cut short.
+            for callback in reversed(callbacks):
+                # Whatever stopped training, such as a full disk, is the error to report.
+                with contextlib.suppress(OSError if isinstance(error, Exception) else ()):
+                    if getattr(callback, "_model", None) is self:
+                        getattr(callback, "on_train_interrupted", lambda: None)()
+            raise
 
-    def decode(self, latents: Any) -> np.ndarray:
-        """Latent vectors [..., L] -> clouds [..., N, 3]."""
-        latents = np.asarray(latents, np.float32)
-        if latents.shape[-1:] != (self.latent_dim,):
-            raise InputError(
-                f"Latent vectors must have shape [..., {self.latent_dim}]; got {latents.shape}."
-            )
-        clouds = self.in_batches(self.points_from, latents.reshape(-1, self.latent_dim))
-        return clouds.reshape(*latents.shape[:-1], self.num_points, 3)
-
-    def sample(self, count: int, seed: int | None = None) -> np.ndarray:
-        """`count` new clouds [count, N, 3]. With one seed, a larger count starts the same."""
-        return self.decode(self.latents_from(self.noise(count, seed)))
-
-    def noise(self, count: int, seed: int | None) -> np.ndarray:
-        require_at_least(1, count=count)
-        if count * self.num_points > _MOST_SAMPLED_POINTS:
-            raise InputError(f"{count} shapes are more than the limit of 2^29 points in one go.")
-        return np.random.default_rng(seed).standard_normal((count, self.latent_dim), np.float32)
+    def adopt(self, shapes: ShapeSet) -> None:
+        """Takes over the coordinates of the shapes that it is about to train on."""
+        self.normalization, self.up = shapes.normalization, shapes.up
+        self._set_frame(shapes.frame)
 
     @property
-    def prior_name(self) -> str | None:
-        """What `latents_from` does; None if the model cannot turn noise into new shapes."""
-        return "standard normal"
+    def optimizers(self) -> list[tuple[keras.optimizers.Optimizer, list[keras.Variable]]]:
+        """Each with the variables that it updates."""
+        return [(self.optimizer, self.trainable_variables)]
 
-    def latents_from(self, noise: Any) -> Any:
-        """The prior: standard normal noise [B, L] -> latent vectors, in standard ops."""
-        if self.prior_name is None:
-            raise InputError(f"A plain {type(self).__name__} has no prior to sample; train a VAE.")
-        return noise
+    def build_optimizers(self) -> None:
+        with self.distribute_strategy.scope():
+            for optimizer, variables in self.optimizers:
+                if not optimizer.built:
+                    optimizer.build(variables)
 
-    def points_from(self, latents: tf.Tensor, training: bool = False) -> tf.Tensor:
-        """The decoder, in float32 whatever the precision policy."""
-        return tf.cast(self.decoder(latents, training=training), tf.float32)
+    def training_variables(self) -> list[keras.Variable]:
+        """All that the next step depends on."""
+        if not self.compiled:
+            return list(self.variables)
+        self.build_optimizers()
+        return [*self.variables, *(x for each, _ in self.optimizers for x in each.variables)]
+
+    def standalone(self) -> Self:
+        """Itself; or among workers a copy, since saving the logs would wait for the others."""
+        if not replicas.has_workers(self.distribute_strategy):
+            return self
+
+        def copied() -> Self:
+            copy: Self = keras.saving.deserialize_keras_object(
+                keras.saving.serialize_keras_object(self)
+            )
+            for theirs, ours in zip(
+                copy.training_variables(), self.training_variables(), strict=True
+            ):
+                theirs.assign(ours.numpy())
+            return copy
+
+        return replicas.on_its_own(copied)
 
     @staticmethod
-    def in_batches(function: Callable[[Any], tf.Tensor], inputs: np.ndarray) -> np.ndarray:
-        starts = range(0, max(len(inputs), 1), _INFERENCE_BATCH)
-        return np.concatenate([function(inputs[at : at + _INFERENCE_BATCH]) for at in starts])
+    def in_batches(function: Callable[[Any], Any], inputs: np.ndarray, points: int) -> np.ndarray:
+        """For inputs that each make or take so many points."""
+        size = int(np.clip(_INFERENCE_POINTS // points, 1, 256))
+        starts = range(0, max(len(inputs), 1), size)
+        return np.concatenate([function(inputs[at : at + size]) for at in starts])
 
     def track(self, *names: str) -> None:
         """Declares the terms that `record` will be given."""
         self.means.update({name: keras.metrics.Mean(name, dtype="float32") for name in names})
 
-    def begin_step(self, size: tf.Tensor, weights: tf.Tensor | None, training: bool) -> Step:
+    @property
+    def metrics(self) -> list[keras.metrics.Metric]:
+        # Keras's own tracker of the loss would stay empty.
+        first = list(self.means.values())[:1]
+        others = (each for each in super().metrics if each.name not in ("loss", first[0].name))
+        return [*first, *others]
+
+    def begin_step(self, size: Any, weights: tf.Tensor | None, training: bool) -> Step:
         # Validation always gets the same noise, so that its scores compare across epochs.
         number = tf.identity(self.steps_trained) if training else tf.constant(-1, tf.int64)
         return Step(self.seed, number, size, weights)
@@ -109,8 +172,8 @@ class ShapeModel(keras.Model):
         optimizer: keras.optimizers.Optimizer,
         variables: Sequence[keras.Variable],
         step: Step,
-        compute_terms: Callable[[], dict[str, tf.Tensor]],
-    ) -> dict[str, tf.Tensor]:
+        compute_terms: Callable[[], Terms],
+    ) -> Terms:
         """One update against the term "loss". Each term has one value for each example."""
         with tf.GradientTape() as tape:
             terms = compute_terms()
@@ -118,7 +181,7 @@ class ShapeModel(keras.Model):
         optimizer.apply(tape.gradient(objective, variables), variables)
         return terms
 
-    def record(self, step: Step, terms: dict[str, tf.Tensor]) -> None:
+    def record(self, step: Step, terms: Terms) -> None:
         """Adds to the logged means, which are over examples and not over batches."""
         for name, mean in self.means.items():
             mean.update_state(terms[name], step.weights)
@@ -128,43 +191,51 @@ class ShapeModel(keras.Model):
 
     def _maybe_symbolic_build(self, *args: Any, **kwargs: Any) -> None:
         # Under a strategy Keras averages the replicas' first batches, and fails if they are uneven.
-        with self.distribute_strategy.scope():
-            if not self.optimizer.built:
-                self.optimizer.build(self.trainable_variables)
+        self.build_optimizers()
+
+    def _make_function(self, step_function: Callable[[Any], Terms]) -> Any:
+        if not replicas.has_workers(self.distribute_strategy):
+            return super()._make_function(step_function)
+
+        # Among workers, Keras averages each log over a first axis.
+        @tf.autograph.experimental.do_not_convert
+        def with_an_axis(data: Any) -> Terms:
+            return {name: tf.reshape(value, [1]) for name, value in step_function(data).items()}
+
+        return super()._make_function(with_an_axis)
 
     def get_config(self) -> dict[str, Any]:
         return {
             "name": self.name,
             "dtype": keras.dtype_policies.serialize(self.dtype_policy),
-            "decoder": keras.saving.serialize_keras_object(self.decoder),
-            "latent_dim": self.latent_dim,
-            "num_points": self.num_points,
             "normalization": self.normalization,
+            "frame": [list(self.frame.centre), self.frame.scale],
+            "up": self.up,
             "seed": self.seed,
         }
 
     @classmethod
-    def from_config(cls, config: dict[str, Any]) -> "ShapeModel":
+    def from_config(cls, config: dict[str, Any]) -> Self:
         return cls(**{key: keras.saving.deserialize_keras_object(x) for key, x in config.items()})
+
+    def get_compile_config(self) -> dict[str, Any]:
+        # Saving asks for this first, and loading expects the optimizers' state.
+        if self.compiled:
+            self.build_optimizers()
+        return dict(super().get_compile_config())
 
     def compile_from_config(self, config: dict[str, Any]) -> None:
         # Keras skips a custom `compile`, and an optimizer that is not built drops its state.
         self.compile(**keras.saving.deserialize_keras_object(config))
-        self.optimizer.build(self.trainable_variables)
+        self.build_optimizers()
 
 
-def _decoder_sizes(
-    decoder: keras.Model, latent_dim: int | None, num_points: int | None
-) -> tuple[int, int]:
-    stated = getattr(decoder, "input_shape", (None, None))[-1]
-    width = latent_dim or stated
-    if width is None:
-        raise InputError("The decoder does not state its input shape, so `latent_dim` is needed.")
-    if stated not in (None, width):
-        raise InputError(f"`latent_dim` is {latent_dim}, but the decoder takes {stated} numbers.")
-    shape = tuple(decoder(keras.ops.zeros((1, width))).shape)
-    if len(shape) != 3 or shape[2] != 3 or num_points not in (None, shape[1]):
-        raise InputError(
-            f"The decoder must give [B, {num_points or 'N'}, 3]; it gives {['B', *shape[1:]]}."
-        )
-    return width, shape[1]
+def value_of(counter: keras.Variable) -> int:
+    # Also while an export is being traced.
+    with tf.init_scope():
+        return int(counter.numpy())
+
+
+def penalties_of(network: keras.Model) -> Any:
+    """What its regularisers add to the loss."""
+    return sum(tf.cast(tf.reduce_sum(each), tf.float32) for each in network.losses)

@@ -1,17 +1,20 @@
 """The beta-VAE of Xiao, Fan and Liu, "Point Cloud Generation via Variational Auto-encoder"."""
 
+import functools
 import math
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
+from pcgen_tf import replicas
 from pcgen_tf.errors import InputError, require_at_least, require_choice
 from pcgen_tf.models.active_units import ActiveUnits
 from pcgen_tf.models.autoencoder import AutoEncoder
+from pcgen_tf.models.base import Terms, value_of
 from pcgen_tf.models.flow_prior import FlowPrior
 from pcgen_tf.models.step import Step
 
@@ -60,6 +63,8 @@ class VAE(AutoEncoder):
         self.epsilon = epsilon
         self.warmup_steps = warmup_steps
         self.prior_steps = prior_steps
+        # During `fit`, it gives the training batches again.
+        self._inputs: Callable[[], Iterator[Any]] | None = None
 
     def add_state(self) -> None:
         super().add_state()
@@ -76,10 +81,10 @@ class VAE(AutoEncoder):
 
     @property
     def prior_name(self) -> str:
-        fitted_at = _value_of(self.prior_fitted_at)
+        fitted_at = value_of(self.prior_fitted_at)
         if fitted_at == _NEVER:
             return "standard normal"
-        if fitted_at != _value_of(self.steps_trained):
+        if fitted_at != value_of(self.steps_trained):
             raise InputError(
                 "The model has trained on since its prior was fitted. Call `fit_prior` again, or "
                 'sample with method="normal".'
@@ -89,7 +94,7 @@ class VAE(AutoEncoder):
     def latents_from(self, noise: Any) -> Any:
         if self.prior_name != "standard normal":
             return self.prior(noise)
-        if self.prior_steps and _value_of(self.steps_trained):
+        if self.prior_steps and value_of(self.steps_trained):
             warnings.warn(
                 "This model has no learned prior yet, so its samples come from the standard normal "
                 "and may be blurred. `fit_prior` learns one.",
@@ -108,18 +113,16 @@ class VAE(AutoEncoder):
 
     def _learn_prior(self, codes: Any, steps: int, progress: bool) -> None:
         means, deviations = (each.numpy() for each in _posterior(codes))
-        self.prior.fit(means, deviations, steps, self.seed, progress)
+        replicas.on_its_own(lambda: self.prior.fit(means, deviations, steps, self.seed, progress))
         self.prior_fitted_at.assign(self.steps_trained)
 
-    def latent_terms(
-        self, codes: tf.Tensor, step: Step, training: bool
-    ) -> tuple[tf.Tensor, dict[str, tf.Tensor]]:
+    def latent_terms(self, codes: tf.Tensor, step: Step, training: bool) -> tuple[tf.Tensor, Terms]:
         mean, deviation = _posterior(codes)
         kl = tf.reduce_sum((mean**2 + deviation**2 - 1) / 2 - tf.math.log(deviation), axis=-1)
         self.active_units.update_state(mean)
         return mean + deviation * step.normal("latent", [self.latent_dim]), {"kl": kl}
 
-    def loss_terms(self, terms: dict[str, tf.Tensor], training: bool) -> dict[str, tf.Tensor]:
+    def loss_terms(self, terms: Terms, training: bool) -> Terms:
         reconstruction = terms["reconstruction"]
         if self.beta is None:
             weight = self.relative_beta * tf.stop_gradient(reconstruction)
@@ -131,14 +134,13 @@ class VAE(AutoEncoder):
         return {"loss": reconstruction + weight * excess, "kl_weight": weight}
 
     def fit(self, x: Any = None, *args: Any, **kwargs: Any) -> keras.callbacks.History:
-        history = super().fit(x, *args, **kwargs)
-        steps = min(self.prior_steps, _value_of(self.steps_trained))
-        # Inside a strategy's scope, the prior's own training would be distributed too.
-        if steps and not tf.distribute.has_strategy():
-            batches = _training_batches(x, kwargs.get("validation_split", 0))
-            if codes := [self.codes_of_batch(batch) for batch in batches]:
-                self._learn_prior(tf.concat(codes, 0), steps, kwargs.get("verbose") != 0)
-        warmed_up = _value_of(self.steps_trained) > self.warmup_steps
+        self._inputs = functools.partial(_training_batches, x, kwargs.get("validation_split", 0))
+        try:
+            history = super().fit(x, *args, **kwargs)
+            self.prepare_to_sample(progress=kwargs.get("verbose") != 0)
+        finally:
+            self._inputs = None
+        warmed_up = value_of(self.steps_trained) > self.warmup_steps
         if warmed_up and history.history.get("active_units", [])[-1:] == [0]:
             warnings.warn(
                 "The VAE has collapsed: no latent unit is active, so every sample is the same "
@@ -146,6 +148,11 @@ class VAE(AutoEncoder):
                 stacklevel=2,
             )
         return history
+
+    def prepare_to_sample(self, progress: bool = False) -> None:
+        steps = min(self.prior_steps, value_of(self.steps_trained))
+        if steps and self._inputs and (codes := list(map(self.codes_of_batch, self._inputs()))):
+            self._learn_prior(tf.concat(codes, 0), steps, progress)
 
     def posterior(self, clouds: Any) -> tuple[np.ndarray, np.ndarray]:
         """The means and standard deviations of q(z | cloud), for clouds as `encode` takes them."""
@@ -159,6 +166,8 @@ class VAE(AutoEncoder):
         method: str = "prior",
         clouds: Any = None,
         components: int = 2,
+        *,
+        num_points: int | None = None,
     ) -> np.ndarray:
         """`count` new clouds [count, N, 3].
 
@@ -173,9 +182,9 @@ class VAE(AutoEncoder):
             raise InputError(
                 '`clouds` goes with the methods "posterior" and "mixture", and only them.'
             )
-        noise = self.noise(count, seed)
+        noise = self.noise(count, seed, num_points)
         if clouds is None:
-            return self.decode(self.latents_from(noise) if method == "prior" else noise)
+            return self.decode(self.latents_from(noise) if method == "prior" else noise, num_points)
         components = components if method == "mixture" else 1
         require_at_least(1, components=components)
         means, deviations = map(np.atleast_2d, self.posterior(clouds))
@@ -184,9 +193,8 @@ class VAE(AutoEncoder):
         rng = np.random.default_rng(seed)
         chosen = np.array([rng.choice(len(means), components, replace=False) for _ in range(count)])
         draws = rng.normal(means[chosen], deviations[chosen])
-        return self.decode(
-            np.einsum("nm,nml->nl", rng.dirichlet(np.ones(components), count), draws)
-        )
+        weights = rng.dirichlet(np.ones(components), count)
+        return self.decode(np.einsum("nm,nml->nl", weights, draws), num_points)
 
     def get_config(self) -> dict[str, Any]:
         names = ("beta", "relative_beta", "epsilon", "warmup_steps", "prior_steps")
@@ -200,17 +208,12 @@ def _posterior(codes: Any) -> tuple[tf.Tensor, tf.Tensor]:
     return mean, tf.nn.softplus(spread - 3) + 1e-5
 
 
-def _value_of(counter: keras.Variable) -> int:
-    # Also while an export is being traced.
-    with tf.init_scope():
-        return int(counter.numpy())
-
-
 def _training_batches(x: Any, validation_split: float) -> Iterator[Any]:
     """The inputs that `fit` was given, again; none if they can be read only once."""
     if isinstance(x, tf.data.Dataset):
         seen = 0
-        for batch in x:
+        # A pass of its own, which leaves the order of training alone.
+        for batch in x.feed.batches(0) if hasattr(x, "feed") else x:
             yield (clouds := keras.utils.unpack_x_y_sample_weight(batch)[0])
             if (seen := seen + clouds.shape[0]) >= _MOST_SHAPES_FOR_PRIOR:
                 return

@@ -1,6 +1,7 @@
-"""Backbones (points -> feature) and generators (latent -> points), as plain Keras models."""
+"""Backbones, critics and generators, as plain Keras models."""
 
-from pcgen_tf.networks.backbones import pointnet
-from pcgen_tf.networks.generators import generator
+from pcgen_tf.networks.backbones import BACKBONES, backbone, pointnet
+from pcgen_tf.networks.critics import critic
+from pcgen_tf.networks.generators import GENERATORS, generator
 
-__all__ = ["generator", "pointnet"]
+__all__ = ["BACKBONES", "GENERATORS", "backbone", "critic", "generator", "pointnet"]

@@ -59,3 +59,8 @@ def instruction_set() -> str:
 def cuda_targets() -> list[str]:
     """The compute capabilities that the GPU kernels were built for; newer cards work too."""
     return call_kernels("pcgen_cuda_targets").split()
+
+
+def cpu_only() -> bool:
+    """Whether a graph is sure to run on the CPU, where the layers' kernels are."""
+    return not tf.config.get_visible_devices("GPU")

@@ -2,6 +2,7 @@
 
 import difflib
 import importlib
+import operator
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -12,6 +13,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from pcgen_tf.errors import InputError
+from pcgen_tf.files import new_path
 from pcgen_tf.runs.schema import Config, Section
 
 
@@ -30,7 +32,14 @@ def load_config(source: str | os.PathLike[str] = "vae", overrides: Iterable[str]
 
 
 def save_config(config: Config, path: Path) -> None:
-    YAML().dump(config.model_dump(mode="json"), path)
+    with new_path(path, overwrite=True) as draft:
+        YAML().dump(config.model_dump(mode="json"), draft)
+
+
+def differences(old: Config, new: Config) -> dict[str, tuple[Any, Any]]:
+    """By key, the settings that are not the same in both."""
+    pairs = {key: tuple(map(operator.attrgetter(key), (old, new))) for key in all_keys(Config)}
+    return {k: (a, b) for k, (a, b) in pairs.items() if a != b and not isinstance(a, Section)}
 
 
 def _find(source: str) -> Path:
@@ -93,5 +102,5 @@ def _explain(problem: Mapping[str, Any]) -> str:
         return f"`{key}` is a section: set `{key}.type`, or another of its keys."
     reason = problem["msg"].removeprefix("Value error, ")
     if isinstance(problem["input"], dict):
-        return f"In `{key}`: {reason}."
+        return f"In `{key}`: {reason}." if key else f"{reason}."
     return f"`{key}` cannot be {problem['input']!r}: {reason[0].lower()}{reason[1:]}."

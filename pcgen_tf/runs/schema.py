@@ -2,13 +2,19 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, model_validator
 
 
 def _not_true_or_false(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError("it should be a number")
     return value
+
+
+def _as_names(value: Any) -> Any:
+    """One name, several with commas, or a list. YAML makes a number of a synset."""
+    items = value if isinstance(value, list | tuple) else [] if value is None else [value]
+    return [name.strip() for item in items for name in str(item).split(",") if name.strip()]
 
 
 _Number = BeforeValidator(_not_true_or_false)
@@ -33,29 +39,56 @@ class Section(BaseModel):
                 raise ValueError(f"`{name}` has no effect {reason}")
 
 
+Axis = Literal["x", "y", "z"]
+Options = dict[str, JsonValue]
+Names = Annotated[tuple[str, ...], BeforeValidator(_as_names)]
+
+VAE_SETTINGS = ("beta", "relative_beta", "epsilon", "warmup_steps", "prior_steps")
+GAN_SETTINGS = ("n_critic", "penalty_weight", "average_decay")
+_DECODING = ("latent_dim", "generator", "generator_options", "decoder_widths")
+_ENCODING = ("encoder_widths", "pooling", "encoder_points")
+_SETTINGS_OF = {
+    "vae": (*_DECODING, *_ENCODING, *VAE_SETTINGS),
+    "autoencoder": (*_DECODING, *_ENCODING),
+    "gan": (*_DECODING, "critic", "critic_options", *GAN_SETTINGS),
+    "classifier": ("backbone", "backbone_options"),
+}
+# Where a type's defaults differ from the VAE's.
+_DEFAULTS_OF: dict[str, dict[str, Any]] = {
+    "gan": {"learning_rate": 1e-4, "schedule": "constant", "batch_size": 32},
+    "classifier": {"epochs": 30, "batch_size": 32, "num_points": 1024},
+}
+
+
 class ModelSettings(Section):
-    type: Literal["vae", "autoencoder"] = "vae"
-    latent_dim: Width = 32
+    type: Literal["vae", "autoencoder", "gan", "classifier"] = "vae"
+    latent_dim: Width | None = None
+    generator: str = "fc"
+    generator_options: Options = {}
+    decoder_widths: tuple[Width, ...] | None = None
     encoder_widths: Annotated[tuple[Width, ...], Field(min_length=1)] = (64, 128, 256)
     pooling: Literal["max", "avg", "mix"] = "mix"
     encoder_points: Count | None = 384
-    decoder_widths: tuple[Width, ...] = (256, 256)
     beta: Amount | None = None
     relative_beta: Amount = 0.003
     epsilon: Amount = 0.0
     warmup_steps: Whole = 500
     prior_steps: Whole = 3000
+    critic: str = "pointnet_mix"
+    critic_options: Options = {}
+    n_critic: Count = 10
+    penalty_weight: Amount = 1.0
+    average_decay: Annotated[Amount, Field(lt=1)] = 0.0
+    backbone: str = "pointnet_mix"
+    backbone_options: Options = {}
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.type == "autoencoder":
-            self.refuse_changed(VAE_SETTINGS, "on an autoencoder")
+        unused = (x for x in type(self).model_fields if x not in ("type", *_SETTINGS_OF[self.type]))
+        self.refuse_changed(tuple(unused), f"on the type {self.type}")
         if self.beta is not None:
             self.refuse_changed(("relative_beta",), "when `beta` is set")
         return self
-
-
-VAE_SETTINGS = ("beta", "relative_beta", "epsilon", "warmup_steps", "prior_steps")
 
 
 class LossSettings(Section):
@@ -70,14 +103,58 @@ class LossSettings(Section):
         return self
 
 
+class AugmentSettings(Section):
+    rotation: Annotated[Amount, Field(le=180)] = 0.0
+    mirror: Axis | None = None
+    scaling: Annotated[Amount, Field(lt=1)] = 0.0
+    jitter: Amount = 0.0
+
+
+class ScoringSettings(Section):
+    every: Whole = 0
+    metrics: Names = ("cd",)
+    choose_by: str | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not self.every:
+            self.refuse_changed(("metrics", "choose_by"), "unless `every` is set")
+        return self
+
+
 class Config(Section):
     epochs: Count = 150
     batch_size: Count = 16
     learning_rate: Annotated[Amount, Field(gt=0)] = 0.002
     schedule: Literal["cosine", "constant"] = "cosine"
+    precision: Literal["float32", "mixed_bfloat16", "mixed_float16"] = "float32"
     num_points: Count = 2048
-    normalization: Literal["shape", "none"] = "shape"
+    normalization: Literal["shape", "centered", "dataset", "none"] = "shape"
+    categories: Names = ()
+    up: Axis | None = None
+    sampling: Literal["uniform", "biased", "farthest"] = "uniform"
     validation_fraction: Annotated[Amount, Field(lt=1)] = 0.05
+    checkpoint_seconds: Amount = 30.0
     seed: Whole = 0
     model: ModelSettings = ModelSettings()
     loss: LossSettings = LossSettings()
+    augment: AugmentSettings = AugmentSettings()
+    scoring: ScoringSettings = ScoringSettings()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _defaults_of_the_type(cls, settings: Any) -> Any:
+        model = settings.get("model") if isinstance(settings, dict) else None
+        if not isinstance(model, dict):
+            return settings
+        return {**_DEFAULTS_OF.get(str(model.get("type")), {}), **settings}
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.model.type in ("gan", "classifier"):
+            self.refuse_changed(("loss",), f"on the type {self.model.type}")
+        if self.model.type in ("autoencoder", "classifier"):
+            self.refuse_changed(("scoring",), "on a model that makes no samples")
+        if not self.validation_fraction:
+            self.refuse_changed(("scoring",), "with no held-out shapes")
+        return self

@@ -10,36 +10,35 @@ from PIL import Image
 
 from pcgen_tf.errors import InputError, require_at_least, require_choice
 from pcgen_tf.files import new_path
+from pcgen_tf.viz.colours import density_colours, height_colours
 
 MOST_PIXELS_ACROSS = 16384
 
 _OVERSAMPLING = 2
 _LIGHT = np.array([-0.4, 0.55, 0.73])
-_LOW_COLOUR, _HIGH_COLOUR = np.array([50, 110, 200]), np.array([255, 175, 90])
 # The columns that take the place of x, y and z, so that the up axis points up with no mirroring.
-_AXES = {"x": [2, 0, 1], "y": [0, 1, 2], "z": [1, 2, 0]}
-
-
-def height_colours(heights: np.ndarray) -> np.ndarray:
-    """Colours [..., N, 3] from 0 to 255: blue at the bottom of each cloud, orange at the top."""
-    above = heights - heights.min(axis=-1, keepdims=True)
-    share = above / np.maximum(above.max(axis=-1, keepdims=True), np.finfo(heights.dtype).tiny)
-    return np.asarray(_LOW_COLOUR + share[..., None] * (_HIGH_COLOUR - _LOW_COLOUR))
+UPRIGHT_AXES = {"x": [2, 0, 1], "y": [0, 1, 2], "z": [1, 2, 0]}
 
 
 def render(
-    points: Any, size: int = 256, azimuth: float = 35, elevation: float = 25, up: str = "y"
+    points: Any,
+    size: int = 256,
+    azimuth: float = 35,
+    elevation: float = 25,
+    up: str = "y",
+    color: str = "height",
 ) -> np.ndarray:
     """One cloud [N, 3] as uint8 [size, size, 3], framed to fit. Angles are in degrees.
 
-    Points that are not finite are left out.
+    `color` is "height" or "density". Points that are not finite are left out.
     """
-    require_choice("up", up, *_AXES)
+    require_choice("up", up, *UPRIGHT_AXES)
+    require_choice("color", color, "height", "density")
     require_at_least(8, size=size)
     points = np.asarray(points, np.float64)
     if points.ndim != 2 or points.shape[1] != 3:
         raise InputError(f"A cloud must have shape [N, 3]; got {list(points.shape)}.")
-    points = points[np.isfinite(points).all(axis=1)][:, _AXES[up]]
+    points = points[np.isfinite(points).all(axis=1)][:, UPRIGHT_AXES[up]]
     pixels = size * _OVERSAMPLING
     picture = np.full((pixels * pixels, 3), 255, np.uint8)
     if len(points):
@@ -47,7 +46,8 @@ def render(
         seen -= (seen.min(axis=0) + seen.max(axis=0)) / 2
         radius = max(pixels * min(0.45 / math.sqrt(len(points)), 0.025), 1.0)
         seen *= (0.48 * pixels - radius) / (np.abs(seen[:, :2]).max() or 1)
-        _draw_balls(picture, pixels, seen, radius, height_colours(points[:, 1]))
+        colours = height_colours(points[:, 1]) if color == "height" else density_colours(points)
+        _draw_balls(picture, pixels, seen, radius, colours)
     return np.asarray(Image.fromarray(picture.reshape(pixels, pixels, 3)).reduce(_OVERSAMPLING))
 
 

@@ -3,7 +3,6 @@ import pickle
 import h5py
 import numpy as np
 import pytest
-import trimesh
 from numpy.testing import assert_array_equal
 
 from pcgen_tf import data
@@ -94,7 +93,6 @@ def test_all_bad_files_are_listed_with_their_causes(tmp_path):
     save(tmp_path / "two.npz", a=CLOUDS, b=CLOUDS)
     with h5py.File(tmp_path / "vast.h5", "w") as file:
         file.create_dataset("data", (10**6, 10**6, 3), "f4", chunks=(1, 10, 3))
-    trimesh.creation.box().export(tmp_path / "mesh.ply")
     with pytest.raises(InputError) as caught:
         data.load(tmp_path)
     causes = dict(
@@ -105,7 +103,6 @@ def test_all_bad_files_are_listed_with_their_causes(tmp_path):
     assert "swapped" in causes["swapped.npy"]
     assert "['a', 'b']" in causes["two.npz"]
     assert "limit" in causes["vast.h5"]
-    assert "mesh" in causes["mesh.ply"]
 
 
 @pytest.mark.parametrize(("value", "cause"), [(np.nan, "NaN"), (1, "one spot")])

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from pcgen_tf import data, ops
-from pcgen_tf.data.families.parts import sample_surface
+from pcgen_tf.data.surfaces import sample_triangles
 from tests.clouds import surfaces
 
 # Shape k has x = k throughout, and its points are numbered by y.
@@ -52,8 +52,8 @@ def test_resampling_repeats_no_point_before_all_are_taken(count):
 
 def test_surfaces_are_sampled_by_area():
     triangle = np.array([[[0, 0, 0], [1, 0, 0], [0, 1, 0.0]]])
-    points = sample_surface(
-        [triangle, triangle * [3, 1, 1] + [0, 0, 1]], 10_000, np.random.default_rng(0)
+    points = sample_triangles(
+        np.vstack([triangle, triangle * [3, 1, 1] + [0, 0, 1]]), 10_000, np.random.default_rng(0)
     )
     assert points[:, 2].mean() == pytest.approx(0.75, abs=0.02)
     assert_allclose(points[points[:, 2] == 0].mean(axis=0), [1 / 3, 1 / 3, 0], atol=0.02)

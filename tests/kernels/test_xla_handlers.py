@@ -25,7 +25,7 @@ CUTOFFS = np.full(3, np.inf, np.float32)
 @pytest.fixture(scope="module")
 def gpu(tmp_path_factory):
     library = tmp_path_factory.mktemp("xla") / "handlers.so"
-    sources = [GLUE / "xla_handlers.cc", GLUE / "operations.cc"]
+    sources = [GLUE / f"{name}.cc" for name in ("xla_handlers", "operations", "layer_operations")]
     options = ["-std=c++17", "-shared", "-fPIC", "-w", f"-I{jax.ffi.include_dir()}"]
     kernels = build_folder() / "libpcgen_kernels.so"
     subprocess.run(["c++", *options, *sources, kernels, "-o", library], check=True)

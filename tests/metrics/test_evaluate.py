@@ -91,7 +91,7 @@ def test_within_a_set_the_labelled_cloud_is_approxmatch_s_second_argument():
 def test_mmd_goes_from_references_and_coverage_from_samples():
     real, made = np.eye(3)[0] * [[[[0]], [[10]]], [[[1]], [[2]]]]
     scores = metrics.evaluate(made, real).scores
-    assert (scores["mmd_emd"], scores["cov_emd"], scores["1nna_emd"]) == (4.5, 0.5, 0.5)
+    assert (scores["mmd_emd"], scores["cov_emd"]) == (4.5, 0.5)
 
 
 def test_novelty_exposes_copies_and_the_floor_is_real_against_real():

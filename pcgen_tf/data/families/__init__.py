@@ -4,8 +4,8 @@ import numpy as np
 
 from pcgen_tf.data.families.airplanes import airplane
 from pcgen_tf.data.families.chairs import chair
-from pcgen_tf.data.families.parts import sample_surface
 from pcgen_tf.data.normalization import frame_of
+from pcgen_tf.data.surfaces import sample_triangles
 from pcgen_tf.errors import require_at_least, require_choice
 
 FAMILIES = {"airplane": airplane, "chair": chair}
@@ -19,6 +19,6 @@ def make_shapes(family: str, count: int, num_points: int = 2048, seed: int = 0) 
     clouds = []
     for index in range(count):
         rng = np.random.default_rng([seed, index])
-        points = sample_surface(FAMILIES[family](rng), num_points, rng)
+        points = sample_triangles(np.concatenate(FAMILIES[family](rng)), num_points, rng)
         clouds.append(frame_of(points, "shape").apply(points))
     return np.stack(clouds)

@@ -1,6 +1,5 @@
 """Surfaces to build shapes from. Each part is an array of triangles [T, 3, 3]."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -35,12 +34,3 @@ def rod(start: Any, end: Any, radius: float, corners: int = 8) -> np.ndarray:
 def both_sides(*parts: np.ndarray) -> list[np.ndarray]:
     """The parts and their mirror images across x = 0."""
     return [*parts, *(part * [-1, 1, 1] for part in parts)]
-
-
-def sample_surface(parts: Sequence[np.ndarray], count: int, rng: np.random.Generator) -> np.ndarray:
-    """Points spread uniformly by area."""
-    triangles = np.concatenate(parts)
-    edges = triangles[:, 1:] - triangles[:, :1]
-    areas = np.linalg.norm(np.cross(edges[:, 0], edges[:, 1]), axis=1)
-    chosen = triangles[rng.choice(len(areas), count, p=areas / areas.sum())]
-    return np.asarray(np.einsum("nc,ncd->nd", rng.dirichlet(np.ones(3), count), chosen))

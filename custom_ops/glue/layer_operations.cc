@@ -1,0 +1,122 @@
+// The rows of the table for layer_kernels.h.
+#include "../layer_kernels.h"
+#include "operations.h"
+
+namespace pcgen {
+namespace {
+
+constexpr const char* kMisfit = "The shapes of the inputs do not fit together.";
+
+PcgenFeatures FeaturesOf(const Call& c, int input) {
+  const Shape& shape = c.shapes[input];
+  return {Floats(c.inputs[input]), c.batch, static_cast<int>(shape[1]), static_cast<int>(shape[2])};
+}
+
+// The first inputs are [batch, n, ...] and [batch, m, ...].
+const char* BatchSizes(Call* c, int inputs) {
+  for (int i = 0; i < inputs; ++i) {
+    const Shape& shape = c->shapes[i];
+    if (shape.size() != 3 || shape[0] != c->shapes[0][0]) return kMisfit;
+    if (shape[0] > kMostPoints || shape[1] < 1 || shape[1] > kMostPoints || shape[2] < 1 ||
+        shape[2] > kMostPoints) {
+      return "There must be from 1 to 2^28 points and features, and at most 2^28 clouds.";
+    }
+  }
+  c->batch = static_cast<int>(c->shapes[0][0]);
+  c->n = static_cast<int>(c->shapes[0][1]);
+  c->m = static_cast<int>(c->shapes[inputs - 1][1]);
+  return nullptr;
+}
+
+const char* QuerySizes(Call* c) {
+  if (const char* problem = BatchSizes(c, 2)) return problem;
+  return c->shapes[0][2] == c->shapes[1][2] && c->option <= kMostPoints ? nullptr : kMisfit;
+}
+
+const char* NeighborSizes(Call* c) {
+  if (const char* problem = QuerySizes(c)) return problem;
+  return c->option > c->m ? "Cannot find more neighbors than there are points." : nullptr;
+}
+
+const char* BallSizes(Call* c) { return c->shapes[2].empty() ? QuerySizes(c) : kMisfit; }
+
+const char* OneRowEach(Call* c) {
+  if (const char* problem = BatchSizes(c, 2)) return problem;
+  return c->n == c->m ? nullptr : kMisfit;
+}
+
+const char* OrderSizes(Call* c) {
+  if (const char* problem = BatchSizes(c, 1)) return problem;
+  return c->shapes[0][2] == 3 ? nullptr : kMisfit;
+}
+
+const char* RouteSizes(Call* c) {
+  if (const char* problem = BatchSizes(c, 1)) return problem;
+  const Shape& bias = c->shapes[2];
+  if (bias.size() != 1 || bias[0] < 1 || bias[0] > kMostPoints) return kMisfit;
+  c->m = static_cast<int>(bias[0]);
+  return c->shapes[1] == Shape{c->shapes[0][2], c->m} ? nullptr : kMisfit;
+}
+
+const char* SumSizes(Call* c) {
+  if (const char* problem = BatchSizes(c, 2)) return problem;
+  return c->shapes[1][2] == PcgenMaskWords(c->n) ? nullptr : kMisfit;
+}
+
+const char* SpreadSizes(Call* c) {
+  if (const char* problem = OneRowEach(c)) return problem;
+  return 32 * c->shapes[1][2] <= kMostPoints ? nullptr : kMisfit;
+}
+
+int Count(const Call& c) { return static_cast<int>(c.option); }
+int LastSize(const Call& c, int input) { return static_cast<int>(c.shapes[input][2]); }
+Shapes NeighborShapes(const Call& c) { return {{c.batch, c.n, Count(c)}}; }
+
+}  // namespace
+
+std::vector<Operation> LayerOperations() {
+  return {
+      {"PcgenNeighbors", "count", NeighborSizes, NeighborShapes,
+       [](const Call& c, PcgenThreads threads) {
+         return pcgen_cpu_neighbors(FeaturesOf(c, 0), FeaturesOf(c, 1), Count(c),
+                                    Ints(c.outputs[0]), threads);
+       }},
+      {"PcgenBallQuery", "count", BallSizes, NeighborShapes,
+       [](const Call& c, PcgenThreads threads) {
+         return pcgen_cpu_ball_query(FeaturesOf(c, 0), FeaturesOf(c, 1), *Floats(c.inputs[2]),
+                                     Count(c), Ints(c.outputs[0]), threads);
+       }},
+      {"PcgenBestNeighbors", nullptr, OneRowEach, [](const Call& c) { return Shapes{c.shapes[0]}; },
+       [](const Call& c, PcgenThreads threads) {
+         return pcgen_cpu_best_neighbors(FeaturesOf(c, 0), Ints(c.inputs[1]), LastSize(c, 1),
+                                         Ints(c.outputs[0]), threads);
+       }},
+      {"PcgenSpatialOrder", nullptr, OrderSizes,
+       [](const Call& c) { return Shapes{{c.batch, c.n}}; },
+       [](const Call& c, PcgenThreads threads) {
+         return pcgen_cpu_spatial_order(FeaturesOf(c, 0), Ints(c.outputs[0]), threads);
+       }},
+      {"PcgenRoutes", "with_masks", RouteSizes,
+       [](const Call& c) {
+         return Shapes{{c.batch, c.m}, {c.batch, c.m, c.option ? PcgenMaskWords(c.n) : 0}};
+       },
+       [](const Call& c, PcgenThreads threads) {
+         const PcgenRoutes routes{c.m, Floats(c.inputs[1]), Floats(c.inputs[2]), Ints(c.outputs[0]),
+                                  c.option ? Ints(c.outputs[1]) : nullptr};
+         return pcgen_cpu_routes(FeaturesOf(c, 0), routes, threads);
+       }},
+      {"PcgenMaskedSums", nullptr, SumSizes,
+       [](const Call& c) { return Shapes{{c.batch, c.m, LastSize(c, 0)}}; },
+       [](const Call& c, PcgenThreads threads) {
+         return pcgen_cpu_masked_sums(FeaturesOf(c, 0), Ints(c.inputs[1]), c.m,
+                                      Floats(c.outputs[0]), threads);
+       }},
+      {"PcgenMaskedSpread", nullptr, SpreadSizes,
+       [](const Call& c) { return Shapes{{c.batch, 32 * LastSize(c, 1), LastSize(c, 0)}}; },
+       [](const Call& c, PcgenThreads threads) {
+         return pcgen_cpu_masked_spread(FeaturesOf(c, 0), Ints(c.inputs[1]), LastSize(c, 1),
+                                        Floats(c.outputs[0]), threads);
+       }}};
+}
+
+}  // namespace pcgen

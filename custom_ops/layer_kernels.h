@@ -1,0 +1,58 @@
+// CPU kernels for the networks' layers, with a status as in kernels.h. A GPU runs these steps
+// through TensorFlow's own ops.
+#pragma once
+
+#include "kernels.h"
+
+// Row-major features [batch, points, width].
+struct PcgenFeatures {
+  const float* values;
+  int batch;
+  int points;
+  int width;
+};
+
+// For each query, its `count` nearest targets [batch, queries, count], nearest first; ties go to
+// the lowest index, and distances that are NaN come last.
+PCGEN_API const char* pcgen_cpu_neighbors(PcgenFeatures queries, PcgenFeatures targets, int count,
+                                          int* neighbors, PcgenThreads threads);
+
+// The first `count` targets that are less than `radius` from each query. Copies of the first fill
+// the rest; a query with none gets -1 throughout.
+PCGEN_API const char* pcgen_cpu_ball_query(PcgenFeatures queries, PcgenFeatures targets,
+                                           float radius, int count, int* neighbors,
+                                           PcgenThreads threads);
+
+// For each point and channel, which of the point's neighbors [batch, points, count] has the
+// greatest value.
+PCGEN_API const char* pcgen_cpu_best_neighbors(PcgenFeatures features, const int* neighbors,
+                                               int count, int* best, PcgenThreads threads);
+
+// An order [batch, points] of clouds in which each point is mostly near the one before.
+PCGEN_API const char* pcgen_cpu_spatial_order(PcgenFeatures clouds, int* order,
+                                              PcgenThreads threads);
+
+// What pooling needs to know of features * kernel + bias, which is never stored.
+struct PcgenRoutes {
+  int channels;
+  const float* kernel;  // [width, channels]
+  const float* bias;    // [channels]
+  // [batch, channels]: the first point with the greatest value, or one whose value is NaN.
+  int* winners;
+  // [batch, channels, words], or null: one bit for each point, set if its value is above 0.
+  int* masks;
+};
+
+constexpr int PcgenMaskWords(int points) { return (points + 31) / 32; }
+
+PCGEN_API const char* pcgen_cpu_routes(PcgenFeatures features, PcgenRoutes routes,
+                                       PcgenThreads threads);
+
+// sums [batch, channels, width]: for each mask, the sum of its points' features. The time grows
+// with the number of runs of set bits, so the points should be in a spatial order.
+PCGEN_API const char* pcgen_cpu_masked_sums(PcgenFeatures features, const int* masks, int channels,
+                                            float* sums, PcgenThreads threads);
+
+// Its transpose: from sums [batch, channels, width] to features [batch, 32 * words, width].
+PCGEN_API const char* pcgen_cpu_masked_spread(PcgenFeatures sums, const int* masks, int words,
+                                              float* features, PcgenThreads threads);

@@ -1,0 +1,95 @@
+"""Shapes as they were read, with what is known of each."""
+
+import dataclasses
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from pcgen_tf.data.duplicates import signature_of
+from pcgen_tf.data.normalization import bounds_of
+from pcgen_tf.errors import InputError
+
+
+class Shape(NamedTuple):
+    """`bounds` and `signature` are those of all its points, though `points` may be only some.
+
+    `category` and `split` are empty if unknown. `dropped` counts the invalid points left out.
+    """
+
+    points: np.ndarray
+    bounds: np.ndarray
+    signature: np.ndarray
+    name: str
+    category: str = ""
+    split: str = ""
+    dropped: int = 0
+
+    @classmethod
+    def of(cls, points: np.ndarray, name: str, **facts: Any) -> Self:
+        if points.ndim != 2 or points.shape[1] != 3 or len(points) == 0:
+            raise InputError(
+                f"A cloud must have shape [N, 3] with N >= 1; got {list(points.shape)}."
+            )
+        bounds = bounds_of(points)
+        if not np.isfinite(bounds).all():
+            raise InputError("It has a coordinate that is NaN or infinite.")
+        return cls(points, bounds, signature_of(points), name, **facts)
+
+
+class CloudList(Sequence[np.ndarray]):
+    """Clouds that are fetched when they are asked for."""
+
+    def __init__(self, fetch: Callable[[int], np.ndarray], numbers: Iterable[int]) -> None:
+        self._fetch, self._numbers = fetch, list(numbers)
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    def __getitem__(self, at: Any) -> Any:
+        if isinstance(at, slice):
+            return CloudList(self._fetch, self._numbers[at])
+        return self._fetch(self._numbers[at])
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        return map(self._fetch, self._numbers)
+
+
+@dataclasses.dataclass(frozen=True)
+class Catalog:
+    """The fields of `Shape`, for many. `up` is the axis that their format usually has up."""
+
+    clouds: Sequence[np.ndarray]
+    bounds: np.ndarray
+    signatures: np.ndarray
+    names: np.ndarray
+    categories: np.ndarray
+    up: str = "y"
+
+    @classmethod
+    def of(cls, shapes: Iterable[Shape], up: str = "y") -> Self:
+        if not (columns := list(zip(*shapes, strict=True))):
+            raise InputError("There are no shapes.")
+        clouds, bounds, signatures, names, categories, *_ = columns
+        texts = (np.array(each, object) for each in (names, categories))
+        return cls(clouds, np.array(bounds), np.array(signatures), *texts, up=up)  # type: ignore[misc]
+
+    def __len__(self) -> int:
+        return len(self.clouds)
+
+    def signatures_under(self, normalization: str) -> np.ndarray:
+        """With size and place too, where a model would see those."""
+        diagonals = np.linalg.norm(np.ptp(self.bounds, axis=1), axis=1, keepdims=True)
+        sizes = np.where(diagonals > 0, diagonals, 1)
+        # Relative to the size, unless that would magnify its rounding far from the origin.
+        places = 100 * np.arcsinh(self.bounds.mean(axis=1) / sizes / 100)
+        kept = {"shape": 0, "centered": 1}.get(normalization, 2)
+        return np.hstack([self.signatures, *[np.log(sizes), places][:kept]])
+
+    def subset(self, chosen: np.ndarray | slice) -> Self:
+        """`chosen` is a mask or a list of numbers."""
+        numbers = np.arange(len(self))[chosen]
+        names = ("bounds", "signatures", "names", "categories")
+        columns = {name: getattr(self, name)[numbers] for name in names}
+        clouds = CloudList(self.clouds.__getitem__, numbers.tolist())
+        return dataclasses.replace(self, clouds=clouds, **columns)

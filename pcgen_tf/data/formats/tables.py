@@ -1,0 +1,185 @@
+"""Points from text tables, through Arrow's CSV reader."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow
+import pyarrow.csv
+
+from pcgen_tf.data.formats.content import require_held, text_of
+from pcgen_tf.data.formats.table_layout import (
+    COMMENT,
+    MISSING,
+    Layout,
+    fields_of,
+    find_layout,
+    is_number,
+    refuse_ambiguous,
+)
+from pcgen_tf.errors import InputError
+
+_HEAD_BYTES, _HEAD_ROWS = 2**16, 12
+_STARTS_WITH_NUMBER = re.compile(r'[\s"]*[-+.\d]')
+_GROUPING = re.compile(r"[ '\u00a0\u202f\u2019]")
+_ARROW_BLOCK = 2**24
+
+
+def read_table(path: Path) -> np.ndarray:
+    text = text_of(path.read_bytes())
+    if "\0" in text[:_HEAD_BYTES]:
+        raise InputError("It is not a text file.")
+    if "\r" in text[:_HEAD_BYTES] and "\n" not in text[:_HEAD_BYTES]:
+        text = text.replace("\r", "\n")
+    head = _head(text)
+    layout = find_layout(head)
+    if not layout.named:
+        refuse_ambiguous(layout, [fields_of(x, layout.delimiter) for x in head[layout.first_row :]])
+    start = sum(len(line) + 1 for line in head[: layout.first_row])
+    return _points(text[start:].encode(), layout)
+
+
+def read_rows(body: bytes, width: int, columns: Sequence[int], count: int) -> np.ndarray:
+    """The blank-separated rows of a format whose header has said how they are laid out."""
+    return _points(body, Layout(" ", int(width), list(map(int, columns)), claimed_rows=count))
+
+
+def _head(text: str) -> list[str]:
+    """The first lines, up to a dozen rows in."""
+    lines, rows, start = [], 0, 0
+    while rows < _HEAD_ROWS and start < min(len(text), _HEAD_BYTES):
+        end = text.find("\n", start)
+        lines.append(text[start : end if end >= 0 else None][:_HEAD_BYTES])
+        rows += _STARTS_WITH_NUMBER.match(lines[-1]) is not None
+        start = end + 1 or len(text)
+    return lines
+
+
+def _points(body: bytes, layout: Layout) -> np.ndarray:
+    try:
+        points = _regular_rows(body, layout)
+    except pyarrow.ArrowInvalid:
+        points = _any_rows(body.decode(), layout)
+    require_held(layout.claimed_rows, len(points), "points")
+    return points
+
+
+def _regular_rows(body: bytes, layout: Layout) -> np.ndarray:
+    """Raises `ArrowInvalid` at anything that needs a closer look."""
+    for mark in (b"#", b"//", b"%"):
+        if mark[:1] in body:
+            body = re.sub(COMMENT.encode().replace(b"#(?!N/A)|//|%", mark + b"(?!N/A)"), b"", body)
+    commas = layout.delimiter != "," and b"," in body
+    if commas and (b"." in body or not re.search(rb"\b0,|,(?!\d{3}\b)", body[:_HEAD_BYTES])):
+        raise pyarrow.ArrowInvalid("Its commas may group thousands.")
+    if layout.delimiter != " ":
+        return _parsed(body, layout, commas)
+    try:
+        return _parsed(body, layout, commas)
+    except pyarrow.ArrowInvalid:
+        return _parsed(_single_spaced(body), layout, commas)
+
+
+def _parsed(body: bytes, layout: Layout, decimal_commas: bool) -> np.ndarray:
+    # A small first piece, so that a table that is spaced otherwise fails at once.
+    if layout.delimiter == " " and re.search(
+        rb"(?m)^ | $| \r|  |\t", body[:300].rpartition(b"\n")[0]
+    ):
+        raise pyarrow.ArrowInvalid("It is not single-spaced.")
+    wanted = [str(column) for column in layout.columns]
+    table = pyarrow.csv.read_csv(
+        pyarrow.BufferReader(body),
+        pyarrow.csv.ReadOptions(
+            use_threads=False,
+            block_size=_ARROW_BLOCK,
+            column_names=list(map(str, range(layout.width))),
+        ),
+        pyarrow.csv.ParseOptions(delimiter=layout.delimiter),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(wanted, pyarrow.float64()),
+            include_columns=wanted,
+            null_values=[],
+            decimal_point="," if decimal_commas else ".",
+        ),
+    )
+    # Not `to_numpy`, which imports pandas.
+    columns = [np.concatenate([np.from_dlpack(x) for x in each.chunks]) for each in table.columns]
+    return np.stack(columns, axis=1)
+
+
+def _single_spaced(body: bytes) -> bytes:
+    """One space between fields, and none at a line's ends."""
+    text = np.frombuffer(body.replace(b"\t", b" ") + b"\n", np.uint8)
+    # The first space of each run stays unless it starts a line; then those that end a line go.
+    after_field = np.concatenate([[False], text[:-1] > 32])
+    kept: bytes = text[(text != 32) | after_field].tobytes()
+    return kept.replace(b" \n", b"\n").replace(b" \r", b"\r")
+
+
+def _any_rows(body: str, layout: Layout) -> np.ndarray:
+    """Line by line: slow, but it takes what people type, and can say what is wrong where."""
+    rows: dict[int, list[str]] = {}
+    lines = body.split("\n")
+    for number, line in enumerate(lines, layout.first_row + 1):
+        fields = fields_of(re.sub(COMMENT, "", line), layout.delimiter)
+        numbers, filled = sum(map(is_number, fields)), sum(map(bool, fields))
+        unfinished = number == layout.first_row + len(lines) and numbers
+        # Remarks, repeated headers, totals, and the counts between the scans of a PTS file.
+        count = filled == 1 and fields[0].isdecimal() and not unfinished
+        remark = filled > numbers and not is_number(fields[0]) and len(fields) != layout.width
+        total = fields and fields[0].lower().rstrip(":") in ("total", "sum", "mean", "average")
+        if (
+            count
+            or total
+            or (remark and numbers < 3)
+            or (not numbers and set(fields) - {*MISSING})
+            or not filled
+        ):
+            continue
+        if len(fields) < layout.width - (fields[-1] != "" and not unfinished) or any(
+            fields[layout.width :]
+        ):
+            cause = "it is cut off" if unfinished else "a value is missing or split"
+            raise InputError(
+                f"Line {number} has {len(fields)} fields, not {layout.width}: {cause}."
+            )
+        if len(fields) <= max(layout.columns) or (unfinished and not fields[layout.columns[-1]]):
+            raise InputError(f"Line {number} lacks a coordinate: it may be cut off.")
+        rows[number] = [fields[column] for column in layout.columns]
+    marks = _marks([field for row in rows.values() for field in row])
+    values = [[_number(field, marks, number) for field in row] for number, row in rows.items()]
+    return np.array(values, np.float64).reshape(-1, 3)
+
+
+def _marks(fields: list[str]) -> tuple[str, str]:
+    """The decimal mark, and the one that groups thousands."""
+    evidence: dict[str, str] = {}
+    for field in fields:
+        for mark, other in (".", ","), (",", "."):
+            grouped = re.fullmatch(rf"[-+\u2212]?[1-9]\d{{0,2}}(?:[{mark}]\d{{3}})+", field)
+            if field.rfind(mark) > field.rfind(other) and not grouped:
+                evidence.setdefault(mark, field)
+    if len(evidence) == 2:
+        raise InputError(f"It has two decimal marks, as in {evidence['.']} and {evidence[',']}.")
+    if not evidence and not any("." in field for field in fields):
+        # Only thousands would leave some numbers without a comma, or give one several.
+        counts = {field.count(",") for field in fields if field not in MISSING}
+        if counts == {0, 1}:
+            example = next(field for field in fields if "," in field)
+            raise InputError(f"The comma in {example} may mark decimals or thousands; use a point.")
+        return (",", ".") if counts == {1} else (".", ",")
+    return (",", ".") if "," in evidence else (".", ",")
+
+
+def _number(field: str, marks: tuple[str, str], line: int) -> Any:
+    if field in MISSING:
+        return np.nan
+    plain = _GROUPING.sub("", field).replace(marks[1], "").replace(marks[0], ".")
+    try:
+        if not is_number(field) or re.search(r"[ '\u00a0\u202f\u2019](?!\d{3})", field):
+            raise ValueError(field)
+        return float(plain.replace("\u2212", "-"))
+    except ValueError:
+        raise InputError(f"Line {line} has {field[:40]!r} where a number should be.") from None

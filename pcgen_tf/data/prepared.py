@@ -1,0 +1,107 @@
+"""The HDF5 file that `pcgen prepare` writes, from which shapes are read one at a time.
+
+docs/data.md gives its format.
+"""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Self
+
+import h5py
+import numpy as np
+
+from pcgen_tf.data.catalog import Catalog, CloudList, Shape
+from pcgen_tf.data.categories import sorted_names
+from pcgen_tf.data.normalization import Frame
+from pcgen_tf.errors import InputError
+
+FORMAT_VERSION = 1
+_MARK = "pcgen_tf_format"
+_SHAPES_PER_WRITE = 64
+
+
+def is_prepared(path: Path) -> bool:
+    if path.suffix.lower() not in (".h5", ".hdf5") or not path.is_file():
+        return False
+    try:
+        with h5py.File(path) as file:
+            return _MARK in file.attrs
+    except OSError:
+        # The ordinary reader says what is wrong with it.
+        return False
+
+
+class PreparedWriter:
+    """Points go to disk as they come; only a few numbers about each shape stay in memory."""
+
+    def __init__(self, path: Path) -> None:
+        self._file = h5py.File(path, "w", rdcc_nbytes=0)
+        self._waiting: list[np.ndarray] = []
+        self._origins: list[Any] = []
+        self._lengths: list[int] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._file.close()
+
+    def add(self, shape: Shape) -> None:
+        low, high = shape.bounds
+        far = Frame((low + high) / 2, float(np.linalg.norm(high - low))).dtype == np.float64
+        self._origins.append((low + high) / 2 * far)
+        self._lengths.append(len(shape.points))
+        points = shape.points - self._origins[-1] if far else shape.points
+        self._waiting.append(points.astype(np.float32, copy=False))
+        if len(self._waiting) == _SHAPES_PER_WRITE:
+            self._flush()
+
+    def finish(self, catalog: Catalog, splits: Iterable[str], **facts: Any) -> None:
+        self._flush()
+        file, classes = self._file, sorted_names(catalog.categories)
+        numbers = {name: number for number, name in enumerate(classes)}
+        file["lengths"], file["origins"] = self._lengths, self._origins
+        file["bounds"], file["signatures"] = catalog.bounds, catalog.signatures
+        file["label"] = [numbers.get(category, -1) for category in catalog.categories]
+        for name, texts in ("names", catalog.names), ("split", splits), ("class_names", classes):
+            # A file's name need not be valid Unicode.
+            encoded = [text.encode(errors="replace") for text in texts]
+            file.create_dataset(name, data=encoded, dtype=h5py.string_dtype())
+        file.attrs.update({_MARK: FORMAT_VERSION, "up": catalog.up, **facts})
+
+    def _flush(self) -> None:
+        if not self._waiting:
+            return
+        longest = max(map(len, self._waiting))
+        if "data" not in self._file:
+            chunk = (1, max(longest, 256), 3)
+            self._file.create_dataset(
+                "data", (0, 0, 3), "f4", maxshape=(None, None, 3), chunks=chunk, fillvalue=np.nan
+            )
+        block = np.full((len(self._waiting), longest, 3), np.nan, np.float32)
+        for row, points in zip(block, self._waiting, strict=True):
+            row[: len(points)] = points
+        data = self._file["data"]
+        data.resize((len(data) + len(block), max(data.shape[1], longest), 3))
+        data[-len(block) :, :longest] = block
+        self._waiting.clear()
+
+
+def open_prepared(path: Path) -> tuple[Catalog, np.ndarray]:
+    """All its shapes, whose points stay on disk, and the split of each."""
+    file = h5py.File(path, rdcc_nbytes=0)
+    if (found := file.attrs[_MARK]) > FORMAT_VERSION:
+        raise InputError(f"{path} has format {found}, which needs a newer pcgen-tf.")
+    try:
+        data, lengths, origins = file["data"], file["lengths"][:], file["origins"][:]
+        names, splits, classes = (file[x].asstr()[:] for x in ("names", "split", "class_names"))
+        categories = np.array([*classes, ""], object)[file["label"][:]]
+        facts = file["bounds"][:], file["signatures"][:], names, categories, file.attrs["up"]
+    except (KeyError, IndexError, OSError) as error:
+        raise InputError(f"{path} is damaged; prepare it again. {error}") from error
+
+    def fetch(number: int) -> np.ndarray:
+        points: np.ndarray = data[number, : lengths[number]]
+        return points + origins[number] if origins[number].any() else points
+
+    return Catalog(CloudList(fetch, range(len(lengths))), *facts), splits

@@ -1,0 +1,53 @@
+"""Shares the reading of files among the cores."""
+
+import collections
+import multiprocessing
+import signal
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from typing import TypeVar
+
+from pcgen_tf.cores import usable_cores
+from pcgen_tf.errors import ResultError
+
+_Item, _Result = TypeVar("_Item"), TypeVar("_Result")
+_MOST_IN_TASK, _TASKS_AHEAD = 16, 3
+
+
+def in_order(work: Callable[[_Item], _Result], items: Sequence[_Item]) -> Iterator[_Result]:
+    """Like `map`. Only a few results wait at a time, so memory does not grow with the items."""
+    # The first here, so that the workers inherit whatever library it imports.
+    yield from map(work, items[:1])
+    cores, rest = usable_cores(), items[1:]
+    # Workers that were not forked would import TensorFlow, and the user's script, again.
+    if (
+        cores == 1
+        or len(rest) < 2 * cores
+        or sys.platform != "linux"
+        or multiprocessing.current_process().daemon
+    ):
+        yield from map(work, rest)
+        return
+    size = max(1, min(_MOST_IN_TASK, len(rest) // (16 * cores)))
+    waiting = collections.deque[Future[list[_Result]]]()
+    deaf = signal.SIGINT, signal.SIG_IGN
+    pool = ProcessPoolExecutor(cores, multiprocessing.get_context("fork"), signal.signal, deaf)
+    try:
+        for start in range(0, len(rest), size):
+            waiting.append(pool.submit(_each, work, rest[start : start + size]))
+            if len(waiting) > _TASKS_AHEAD * cores:
+                yield from waiting.popleft().result()
+        while waiting:
+            yield from waiting.popleft().result()
+    except BrokenProcessPool as error:
+        raise ResultError(
+            "A process that read files was killed, perhaps for lack of memory."
+        ) from error
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _each(work: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:
+    return list(map(work, items))

@@ -1,0 +1,76 @@
+"""Batch normalisation whose statistics are those of the global batch."""
+
+from collections.abc import Callable
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+_MOMENTUM, _EPSILON = 0.9, 1e-5
+
+Moments = tuple[tf.Tensor, tf.Tensor]
+
+
+@keras.saving.register_keras_serializable("pcgen_tf")
+class BatchNorm(keras.layers.Layer):
+    """Over all axes but the last, and over all replicas. It computes in float32."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**{**kwargs, "dtype": "float32"})
+
+    def build(self, input_shape: Any) -> None:
+        shape, moving = input_shape[-1:], {"trainable": False, "aggregation": "only_first_replica"}
+        self.gamma = self.add_weight(shape, "ones", name="gamma")
+        self.beta = self.add_weight(shape, "zeros", name="beta")
+        self.moving_mean = self.add_weight(shape, "zeros", name="moving_mean", **moving)
+        self.moving_variance = self.add_weight(shape, "ones", name="moving_variance", **moving)
+
+    def call(self, values: tf.Tensor, training: bool = False) -> tf.Tensor:
+        return self.normalize(values, lambda: moments_of(values), training)
+
+    def normalize(
+        self, values: tf.Tensor, moments: Callable[[], Moments], training: bool
+    ) -> tf.Tensor:
+        """With the statistics of other values, as when these are only the maxima of those."""
+        mean, variance = tf.identity(self.moving_mean), tf.identity(self.moving_variance)
+        if training and self.trainable:
+            old = mean, variance
+            mean, variance = moments()
+            for moving, before, now in zip(
+                (self.moving_mean, self.moving_variance), old, (mean, variance), strict=True
+            ):
+                moving.assign(_MOMENTUM * before + (1 - _MOMENTUM) * now)
+        scale = tf.math.rsqrt(variance + _EPSILON) * self.gamma
+        return tf.nn.bias_add(values * scale, -mean * scale + self.beta)
+
+    @property
+    def signs(self) -> tf.Tensor:
+        """1 for each channel whose order it keeps, and -1 where it reverses it."""
+        return tf.where(tf.identity(self.gamma) < 0, -1.0, 1.0)
+
+    def compute_output_shape(self, input_shape: Any) -> Any:
+        return input_shape
+
+
+def built_norm(width: int) -> BatchNorm:
+    norm = BatchNorm()
+    norm.build((None, width))
+    return norm
+
+
+def global_mean(values: tf.Tensor) -> tf.Tensor:
+    """[..., C] -> [C]."""
+    rows = tf.reshape(values, [-1, values.shape[-1]])
+    count = tf.cast(tf.shape(rows)[:1], tf.float32)
+    totals = tf.concat([tf.reduce_sum(rows, axis=0), count], axis=0)
+    context = tf.distribute.get_replica_context()
+    if context and context.num_replicas_in_sync > 1:
+        totals = context.all_reduce("sum", totals)
+    return totals[:-1] / totals[-1]
+
+
+def moments_of(values: tf.Tensor) -> Moments:
+    mean = global_mean(values)
+    # The variance has no slope in the mean, but has curvature; the last term, which is 0, keeps it.
+    fixed = tf.stop_gradient(mean)
+    return mean, global_mean(tf.square(tf.nn.bias_add(values, -fixed))) - tf.square(mean - fixed)

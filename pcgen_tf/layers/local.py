@@ -1,0 +1,133 @@
+"""Layers that pool over neighbourhoods: those of PointNet++ and of DGCNN.
+
+Batch normalisation and LeakyReLU keep or reverse the order of a channel's values. So each layer
+pools first, and applies them to the pooled values alone.
+"""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from pcgen_tf import ops
+from pcgen_tf.layers.base import LEAKY_SLOPE, Layer
+from pcgen_tf.layers.batch_norm import Moments, built_norm, global_mean, moments_of
+from pcgen_tf.ops.clouds import dimension
+from pcgen_tf.ops.neighbors import greatest_among, take
+
+
+def _at_most(count: int, points: tf.Tensor) -> int:
+    return min(count, int(points.shape[1] or count))
+
+
+class _LocalLayer(Layer):
+    """Its inputs and its sums are float32; only its products use the policy's type."""
+
+    def __init__(self, settings: dict[str, Any], **kwargs: Any) -> None:
+        super().__init__(settings, **{**kwargs, "autocast": False})
+
+    def product(self, values: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
+        rows = tf.reshape(tf.cast(values, self.compute_dtype), [-1, values.shape[-1]])
+        result = tf.cast(tf.matmul(rows, tf.cast(kernel, self.compute_dtype)), tf.float32)
+        sizes = [dimension(values, axis) for axis in range(values.shape.rank - 1)]
+        return tf.reshape(result, [*sizes, kernel.shape[-1]])
+
+    def compute_output_spec(self, inputs: Any, training: bool = False) -> Any:
+        shapes = self.compute_output_shape(keras.tree.map_structure(lambda x: x.shape, inputs))
+        return keras.tree.map_shape_structure(keras.KerasTensor, shapes)
+
+
+@keras.saving.register_keras_serializable("pcgen_tf")
+class SetAbstraction(_LocalLayer):
+    """[points] or [points, features] -> [centres, their features].
+
+    The centres are farthest points. Each pools an MLP of `widths` over up to `group_size` points
+    within `radius`. With no `centres` there is one, at the origin, whose group is all points.
+    """
+
+    def __init__(
+        self,
+        widths: Sequence[int],
+        centres: int | None = None,
+        radius: float = 0.0,
+        group_size: int = 32,
+        **kwargs: Any,
+    ) -> None:
+        settings = {"centres": centres, "radius": radius, "group_size": group_size}
+        super().__init__({"widths": tuple(widths), **settings}, **kwargs)
+
+    def build(self, input_shape: Any) -> None:
+        sizes = itertools.pairwise([sum(shape[-1] for shape in input_shape), *self.widths])
+        self.kernels = [self.matrix(f"kernel_{k}", *pair) for k, pair in enumerate(sizes)]
+        self.norms = [built_norm(width) for width in self.widths]
+
+    def call(self, inputs: Sequence[tf.Tensor], training: bool = False) -> list[tf.Tensor]:
+        points, first = inputs[0], tf.convert_to_tensor(self.kernels[0])
+        # The first layer is linear, so it runs on the points before they are copied into groups.
+        values = self.product(tf.concat(inputs, axis=-1), first)
+        if self.centres is None:
+            centres, values = tf.zeros_like(points[:, :1]), values[:, None]
+        else:
+            picks = ops.farthest_points(points, _at_most(self.centres, points))
+            # A point that is NaN falls in no ball, but must not go unnoticed.
+            centres = take(points, picks) + tf.where(picks[..., None] < 0, float("nan"), 0.0)
+            groups = ops.ball_query(centres, points, self.radius, self.group_size)
+            values = take(values, groups) - self.product(centres, first[:3])[:, :, None]
+        for norm, kernel in zip(self.norms[:-1], self.kernels[1:], strict=True):
+            values = self.product(
+                tf.nn.leaky_relu(norm(values, training=training), LEAKY_SLOPE), kernel
+            )
+        last = self.norms[-1]
+        pooled = tf.reduce_max(values * last.signs, axis=2) * last.signs
+        normalized = last.normalize(pooled, lambda: moments_of(values), training)
+        return [centres, tf.nn.leaky_relu(normalized, LEAKY_SLOPE)]
+
+    def compute_output_shape(self, input_shape: Any) -> Any:
+        return [(input_shape[0][0], None, width) for width in (3, self.widths[-1])]
+
+
+@keras.saving.register_keras_serializable("pcgen_tf")
+class EdgeConv(_LocalLayer):
+    """max_j LeakyReLU(BN([h_j - h_i, h_i] @ kernel)) over the k nearest h_j, itself among them.
+
+    An edge's value is a part of its far end plus a part of its own, so no edge is ever stored.
+    """
+
+    def __init__(self, width: int, k: int = 20, **kwargs: Any) -> None:
+        super().__init__({"width": width, "k": k}, **kwargs)
+
+    def build(self, input_shape: Any) -> None:
+        self.kernel = self.matrix("kernel", 2 * input_shape[-1], self.width)
+        self.norm = built_norm(self.width)
+
+    def call(self, features: tf.Tensor, training: bool = False) -> tf.Tensor:
+        neighbors = ops.nearest_neighbors(features, features, _at_most(self.k, features))
+        for_offset, for_own = tf.split(self.kernel, 2)
+        far, own = self.product(features, for_offset), self.product(features, for_own - for_offset)
+
+        def moments() -> Moments:
+            around = self.product(tf.reduce_mean(take(features, neighbors), axis=2), for_offset)
+            mean = global_mean(own + around)
+            # Moved to where the squares are small, which changes no edge's distance from the mean.
+            shift = tf.stop_gradient(global_mean(around))
+            near = own - (mean - shift)
+            squares = near * (near + 2 * (around - shift)) + _uses(neighbors) * tf.square(
+                far - shift
+            )
+            return mean, global_mean(squares)
+
+        pooled = greatest_among(far * self.norm.signs, neighbors) * self.norm.signs + own
+        return tf.nn.leaky_relu(self.norm.normalize(pooled, moments, training), LEAKY_SLOPE)
+
+    def compute_output_shape(self, input_shape: Any) -> Any:
+        return (*input_shape[:2], self.width)
+
+
+def _uses(neighbors: tf.Tensor) -> tf.Tensor:
+    """How often each point [B, N, 1] is a neighbor; 1 on average."""
+    batch, size, k = (dimension(neighbors, axis) for axis in range(3))
+    rows = neighbors + size * tf.range(batch)[:, None, None]
+    counts = tf.math.unsorted_segment_sum(tf.ones_like(rows, tf.float32), rows, batch * size)
+    return tf.reshape(counts / k, [batch, size, 1])

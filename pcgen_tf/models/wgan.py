@@ -1,0 +1,226 @@
+"""The Wasserstein GAN with a gradient penalty."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from pcgen_tf import networks
+from pcgen_tf.errors import InputError, require_at_least
+from pcgen_tf.models.base import Terms, penalties_of, value_of
+from pcgen_tf.models.shape_model import ShapeModel
+
+# Lifts the critic's gradients clear of float16's smallest numbers.
+_HALF_PRECISION_LIFT = 256.0
+
+
+def paper_optimizer(learning_rate: Any = 1e-4) -> keras.optimizers.Optimizer:
+    return keras.optimizers.Adam(learning_rate, beta_1=0.5, beta_2=0.999, epsilon=1e-8)
+
+
+@keras.saving.register_keras_serializable("pcgen_tf")
+class WGANGP(ShapeModel):
+    """With the defaults of "Rethinking Sampling in 3D Point Cloud Generative Adversarial Networks".
+
+    Each batch of `fit` is one update of the critic, which minimises
+    critic(fake) - critic(real) + penalty_weight * (|gradient at a blend of the two| - 1)^2.
+
+    Args:
+        generator: Any Keras model [B, L] -> [B, N, 3]; by default `networks.generator("fc")`.
+        critic: Any Keras model [B, N, 3] -> [B, 1] or [B]; by default PointNet-Mix.
+        n_critic: The generator is updated after every so many batches.
+        average_decay: If above 0, samples and exports come from a running average of the
+            generator's weights, which keeps this share of itself at each update.
+        num_points: 2048 unless the generator says otherwise.
+        latent_dim: 512 unless the generator says otherwise.
+        **kwargs: Those of `Trainable`.
+    """
+
+    def __init__(
+        self,
+        generator: keras.Model | None = None,
+        critic: keras.Model | None = None,
+        n_critic: int = 10,
+        penalty_weight: float = 1.0,
+        average_decay: float = 0.0,
+        num_points: int | None = None,
+        latent_dim: int | None = None,
+        **kwargs: Any,
+    ) -> None:
+        require_at_least(1, n_critic=n_critic)
+        require_at_least(0, penalty_weight=penalty_weight, average_decay=average_decay)
+        if average_decay >= 1:
+            raise InputError(
+                f"`average_decay` is a share below 1, such as 0.99; got {average_decay}."
+            )
+        if generator is None:
+            generator = networks.generator("fc", num_points or 2048, latent_dim)
+        decoder = keras.models.clone_model(generator) if average_decay else generator
+        super().__init__(decoder, latent_dim, num_points, **kwargs)
+        self.generator = generator
+        self.critic = networks.critic() if critic is None else critic
+        self.n_critic, self.penalty_weight, self.average_decay = (
+            n_critic,
+            penalty_weight,
+            average_decay,
+        )
+        scores = self.critic(generator(keras.ops.zeros((1, self.latent_dim))))
+        if tuple(scores.shape) not in ((1,), (1, 1)):
+            raise InputError(f"The critic must give [B, 1]; it gives {['B', *scores.shape[1:]]}.")
+        if average_decay:
+            decoder.set_weights(generator.get_weights())
+            decoder.trainable = False
+        # The generator's batches are this large, also when an epoch's last real one is not.
+        self.largest_batch = self.add_weight(
+            (), "zeros", "int64", trainable=False, aggregation="only_first_replica", name="batch"
+        )
+        self.track("critic_loss", "generator_loss", "wasserstein", "penalty")
+        self.build()
+
+    def call(self, latents: tf.Tensor) -> tf.Tensor:
+        return self.points_from(latents)
+
+    def compile(
+        self, critic_optimizer: Any = None, generator_optimizer: Any = None, **kwargs: Any
+    ) -> None:
+        """Both default to Adam(1e-4, 0.5, 0.999). `optimizer` sets both to copies of one."""
+        if refused := [name for name in ("loss", "metrics") if kwargs.get(name)]:
+            raise InputError(f"A WGANGP has its own loss and logs, so it takes no `{refused[0]}`.")
+        if kwargs.get("steps_per_execution", 1) != 1:
+            raise InputError("A WGANGP needs `steps_per_execution=1`.")
+        shared = keras.optimizers.serialize(
+            keras.optimizers.get(kwargs.pop("optimizer", None) or paper_optimizer())
+        )
+        optimizers = [
+            keras.optimizers.get(x or shared) for x in (critic_optimizer, generator_optimizer)
+        ]
+        if optimizers[0] is optimizers[1]:
+            raise InputError("The critic and the generator each need an optimizer of their own.")
+        super().compile(optimizers[0], **kwargs)
+        # Keras has wrapped the first if float16 needs it.
+        if self.optimizer is not optimizers[0] and not hasattr(optimizers[1], "inner_optimizer"):
+            optimizers[1] = keras.optimizers.LossScaleOptimizer(optimizers[1])
+        self.generator_optimizer = optimizers[1]
+
+    def get_compile_config(self) -> dict[str, Any]:
+        if not (config := super().get_compile_config()):
+            return {}
+        return {
+            **config,
+            "generator_optimizer": keras.optimizers.serialize(self.generator_optimizer),
+        }
+
+    @property
+    def optimizers(self) -> list[tuple[keras.optimizers.Optimizer, list[keras.Variable]]]:
+        return [
+            (self.optimizer, self.critic.trainable_variables),
+            (self.generator_optimizer, self.generator.trainable_variables),
+        ]
+
+    def step(self, data: Any, training: bool) -> Terms:
+        real, _, weights = keras.utils.unpack_x_y_sample_weight(data)
+        if isinstance(real, tf.RaggedTensor) or not real.shape.is_compatible_with(
+            [None, self.num_points, 3]
+        ):
+            raise InputError(
+                f"The generator makes {self.num_points} points, so a batch must be "
+                f"[B, {self.num_points}, 3]; got {real.shape}."
+            )
+        real = tf.ensure_shape(tf.cast(real, tf.float32), [None, self.num_points, 3])
+        step = self.begin_step(tf.shape(real)[0], weights, training)
+        latents = step.normal("latent", [self.latent_dim])
+        fake = tf.stop_gradient(
+            self.points_from(latents, step if training else None, self.generator)
+        )
+
+        def compute_terms() -> Terms:
+            of_real, of_fake = self._scores(real, training), self._scores(fake, training)
+            blend = step.uniform("blend", [1, 1])
+            penalty = self.gradient_penalty(fake + blend * (real - fake), training)
+            loss = of_fake - of_real + self.penalty_weight * penalty + penalties_of(self.critic)
+            terms = {
+                "wasserstein": of_real - of_fake,
+                "penalty": penalty,
+                "generator_loss": -of_fake,
+            }
+            return {"loss": loss, "critic_loss": loss, **terms}
+
+        if training:
+            terms = self.descend(*self.optimizers[0], step, compute_terms)
+            self.largest_batch.assign(tf.maximum(tf.cast(step.total, tf.int64), self.largest_batch))
+        else:
+            terms = compute_terms()
+        self.record(step, terms)
+        return {name: mean.result() for name, mean in self.means.items()}
+
+    def gradient_penalty(self, clouds: tf.Tensor, training: bool = False) -> tf.Tensor:
+        """(|gradient of the critic| - 1)^2 for each cloud, in float32."""
+        lift = _HALF_PRECISION_LIFT if self.critic.compute_dtype == "float16" else 1.0
+        with tf.GradientTape(watch_accessed_variables=False) as tape:
+            tape.watch(clouds)
+            scores = lift * self._scores(clouds, training)
+        gradients = tape.gradient(scores, clouds, unconnected_gradients="zero") / lift
+        # The root has no slope at 0.
+        return tf.square(tf.sqrt(tf.reduce_sum(tf.square(gradients), axis=[1, 2]) + 1e-12) - 1)
+
+    @tf.autograph.experimental.do_not_convert
+    def generator_step(self, batch_size: int) -> None:
+        """One update of the generator. `batch_size` is that of all replicas together."""
+        context = tf.distribute.get_replica_context()
+        size = batch_size
+        if (count := context.num_replicas_in_sync) > 1:
+            size = (batch_size + count - 1 - context.replica_id_in_sync_group) // count
+        step = self.begin_step(size, None, training=True).renamed("generator")
+
+        def compute_terms() -> Terms:
+            fake = self.points_from(step.normal("latent", [self.latent_dim]), step, self.generator)
+            return {"loss": penalties_of(self.generator) - self._scores(fake, training=True)}
+
+        self.descend(*self.optimizers[1], step, compute_terms)
+
+    def make_train_function(self, force: bool = False) -> None:
+        """Under a strategy an update cannot sit inside `tf.cond`, so Python counts the steps."""
+        if self.train_function is not None and not force:
+            return
+        self.build_optimizers()
+        update_critic = self._make_function(self.train_step)
+
+        def update_generator(batch_size: int) -> None:
+            self.distribute_strategy.run(self.generator_step, args=(batch_size,))
+            if self.average_decay:
+                self._update_average()
+
+        if not self.run_eagerly:
+            update_generator = tf.function(
+                update_generator, jit_compile=self.jit_compile, autograph=False
+            )
+
+        def train_function(iterator: Any) -> Terms:
+            logs: Terms = update_critic(iterator)
+            if value_of(self.steps_trained) % self.n_critic == 0:
+                update_generator(value_of(self.largest_batch))
+            return logs
+
+        self.train_function: Any = train_function
+
+    def get_config(self) -> dict[str, Any]:
+        config = super().get_config()
+        del config["decoder"]
+        parts = {"generator": self.generator, "critic": self.critic}
+        names = ("n_critic", "penalty_weight", "average_decay")
+        return {
+            **config,
+            **keras.saving.serialize_keras_object(parts),
+            **{k: getattr(self, k) for k in names},
+        }
+
+    def _scores(self, clouds: tf.Tensor, training: bool) -> tf.Tensor:
+        return tf.reshape(tf.cast(self.critic(clouds, training=training), tf.float32), [-1])
+
+    def _update_average(self) -> None:
+        # At first the average is short, so that it soon forgets the random start.
+        updates = tf.cast(tf.identity(self.steps_trained) // self.n_critic, tf.float32)
+        decay = tf.minimum(self.average_decay, updates / (updates + 9))
+        for average, weight in zip(self.decoder.weights, self.generator.weights, strict=True):
+            share = tf.cast(decay, weight.dtype)
+            average.assign(share * tf.identity(average) + (1 - share) * tf.identity(weight))

@@ -1,0 +1,117 @@
+"""Neighbourhoods of points. They are compiled for the CPU, and TensorFlow's own ops on a GPU."""
+
+from typing import Any
+
+import tensorflow as tf
+
+from pcgen_tf.errors import InputError, require_at_least
+from pcgen_tf.ops import library
+from pcgen_tf.ops.clouds import dimension, require
+
+
+@tf.autograph.experimental.do_not_convert
+def nearest_neighbors(queries: Any, points: Any, k: int) -> tf.Tensor:
+    """For queries [..., Q, D], the indices [..., Q, k] of the nearest of points [..., N, D].
+
+    >>> nearest_neighbors([[0.0, 0]], [[5.0, 0], [0, 1], [2, 0]], 2).numpy()
+    array([[1, 2]], dtype=int32)
+
+    The nearest comes first, and the lowest index among equals. A query that is one of the points
+    finds itself.
+    """
+    require_at_least(1, k=k)
+    flat_queries, flat_points, shape = _batches(queries, points)
+    require(k <= dimension(flat_points, 1), f"Cannot find {k} neighbors among fewer points.")
+    if library.cpu_only():
+        return _shaped(library.load().pcgen_neighbors(flat_queries, flat_points, k), shape, k)
+    return _shaped(standard_neighbors(flat_queries, flat_points, k), shape, k)
+
+
+def standard_neighbors(queries: tf.Tensor, points: tf.Tensor, k: int) -> tf.Tensor:
+    """`nearest_neighbors` on batches [B, N, D], in ops that export."""
+    return tf.math.top_k(-_squared_distances(queries, points), k).indices
+
+
+@tf.autograph.experimental.do_not_convert
+def ball_query(queries: Any, points: Any, radius: float, k: int) -> tf.Tensor:
+    """For queries [..., Q, D], the indices [..., Q, k] of points [..., N, D] nearer than `radius`.
+
+    >>> ball_query([[0.0, 0]], [[5.0, 0], [2, 0], [0, 1]], radius=3, k=4).numpy()
+    array([[1, 2, 1, 1]], dtype=int32)
+
+    As in PointNet++, they are the first k in the points' order, and copies of the first fill the
+    rest. A query with none gets -1 throughout.
+    """
+    require_at_least(1, k=k)
+    require_at_least(0, radius=radius)
+    flat_queries, flat_points, shape = _batches(queries, points)
+    if library.cpu_only():
+        found = library.load().pcgen_ball_query(flat_queries, flat_points, float(radius), k)
+        return _shaped(found, shape, k)
+    size = dimension(flat_points, 1)
+    inside = _squared_distances(flat_queries, flat_points) < tf.square(float(radius))
+    # The earlier a point, the higher its rank; 0 is outside.
+    ranks = tf.where(inside, tf.cast(size - tf.range(size), tf.float32), 0.0)
+    ranks = tf.math.top_k(tf.pad(ranks, [[0, 0], [0, 0], [0, k]]), k).values
+    ranks = tf.cast(tf.where(ranks > 0, ranks, ranks[..., :1]), tf.int32)
+    return _shaped(tf.where(ranks > 0, size - ranks, -1), shape, k)
+
+
+def take(values: tf.Tensor, indices: tf.Tensor) -> tf.Tensor:
+    """The rows [B, ..., C] of values [B, N, C] that indices [B, ...] name; -1 takes the first."""
+    first_rows = tf.range(dimension(values, 0), dtype=tf.int64) * tf.cast(
+        dimension(values, 1), tf.int64
+    )
+    rows = tf.cast(tf.maximum(indices, 0), tf.int64)
+    rows += tf.reshape(first_rows, [-1] + [1] * (indices.shape.rank - 1))
+    return tf.gather(tf.reshape(values, [-1, values.shape[-1]]), rows)
+
+
+def greatest_among(values: tf.Tensor, neighbors: tf.Tensor) -> tf.Tensor:
+    """For values [B, N, C], each channel's maximum over each point's neighbors [B, N, k]."""
+    frozen = tf.cast(tf.stop_gradient(values), tf.float32)
+    if library.cpu_only():
+        best = library.load().pcgen_best_neighbors(frozen, neighbors)
+        best.set_shape(values.shape)
+    else:
+        places = tf.argmax(take(frozen, neighbors), axis=2, output_type=tf.int32)
+        best = tf.gather(neighbors, places, batch_dims=2)
+    batch, size, width = (tf.cast(dimension(values, axis), tf.int64) for axis in range(3))
+    rows = tf.cast(best, tf.int64) + size * tf.range(batch)[:, None, None]
+    return tf.gather(tf.reshape(values, [-1]), rows * width + tf.range(width))
+
+
+def _squared_distances(queries: tf.Tensor, points: tf.Tensor) -> tf.Tensor:
+    width = queries.shape[-1]
+    if width <= 3:
+        return tf.add_n(
+            [tf.square(queries[:, :, None, k] - points[:, None, :, k]) for k in range(width)]
+        )
+    # Subtracting first would need an array [B, Q, N, D]. In float64 the expansion is as exact.
+    queries, points = (tf.cast(each, tf.float64) for each in (queries, points))
+    lengths = [tf.reduce_sum(tf.square(each), axis=-1) for each in (queries, points)]
+    products = tf.matmul(queries, points, transpose_b=True)
+    return tf.cast(lengths[0][:, :, None] - 2 * products + lengths[1][:, None], tf.float32)
+
+
+def _batches(queries: Any, points: Any) -> tuple[tf.Tensor, tf.Tensor, list[Any]]:
+    """Both as float32 [B, ., D], and the shape of the queries but for D."""
+    queries, points = (tf.stop_gradient(tf.convert_to_tensor(x)) for x in (queries, points))
+    q, p = queries.shape, points.shape
+    fits = q.rank == p.rank and (q.rank or 0) >= 2 and q[:-2].is_compatible_with(p[:-2])
+    if not fits or q[-1] != p[-1] or not q[-1] or 0 in (q[-2], p[-2]):
+        raise InputError(
+            f"`queries` must be [..., Q, D] and `points` [..., N, D]; got {q} and {p}."
+        )
+    if tf.float64 in (queries.dtype, points.dtype):
+        # So that far clouds keep their detail.
+        origin = tf.cast(points[..., :1, :], tf.float64)
+        queries, points = (tf.cast(each, tf.float64) - origin for each in (queries, points))
+    flat = [
+        tf.reshape(tf.cast(x, tf.float32), [-1, dimension(x, -2), q[-1]]) for x in (queries, points)
+    ]
+    return flat[0], flat[1], [dimension(queries, axis) for axis in range(q.rank - 1)]
+
+
+def _shaped(indices: tf.Tensor, shape: list[Any], k: int) -> tf.Tensor:
+    return tf.reshape(indices, [*shape, k])

@@ -1,0 +1,45 @@
+"""A colour for each point."""
+
+from typing import Any
+
+import numpy as np
+
+_LOW_COLOUR, _HIGH_COLOUR = np.array([50, 110, 200]), np.array([255, 175, 90])
+# From dark blue through green to light yellow, over one fixed range so that pictures compare.
+_DENSITY_COLOURS = np.array(
+    [[35, 35, 125], [40, 115, 165], [45, 175, 135], [165, 220, 70], [255, 245, 130]]
+)
+_DENSITY_STOPS = np.linspace(np.log(0.006), np.log(0.15), len(_DENSITY_COLOURS))
+_BANDWIDTH, _MOST_KERNELS, _ROWS_AT_A_TIME = 0.1, 4096, 256
+
+
+def height_colours(heights: np.ndarray) -> np.ndarray:
+    """Colours [..., N, 3] from 0 to 255: blue at the bottom of each cloud, orange at the top."""
+    above = heights - heights.min(axis=-1, keepdims=True)
+    share = above / np.maximum(above.max(axis=-1, keepdims=True), np.finfo(heights.dtype).tiny)
+    return np.asarray(_LOW_COLOUR + share[..., None] * (_HIGH_COLOUR - _LOW_COLOUR))
+
+
+def point_density(points: Any, bandwidth: float = _BANDWIDTH) -> np.ndarray:
+    """At each point of a cloud [N, 3], the mean over all its points of max(0, 1 - d / bandwidth).
+
+    Past 4,096 points, the mean is over a random choice of that many.
+    """
+    points = np.asarray(points, np.float64)
+    points = (points - points.mean(axis=0)) / bandwidth
+    kernels = np.random.default_rng(0).permutation(points)[:_MOST_KERNELS]
+    lengths = np.square(kernels).sum(axis=1)
+    means = []
+    for some in np.array_split(points, -(-len(points) // _ROWS_AT_A_TIME)):
+        squared = np.square(some).sum(axis=1)[:, None] + lengths - 2 * some @ kernels.T
+        means.append(1 - np.sqrt(np.clip(squared, 0, 1)).mean(axis=1))
+    return np.concatenate(means)
+
+
+def density_colours(points: np.ndarray) -> np.ndarray:
+    """With a bandwidth of a tenth of the cloud's diagonal."""
+    diagonal = float(np.linalg.norm(np.ptp(points, axis=0))) or 1.0
+    levels = np.log(np.maximum(point_density(points, _BANDWIDTH * diagonal), 1e-9))
+    return np.stack(
+        [np.interp(levels, _DENSITY_STOPS, each) for each in _DENSITY_COLOURS.T], axis=-1
+    )
