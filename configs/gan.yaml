@@ -1,15 +1,15 @@
-# A WGAN-GP that trains in well under an hour on two cores: the paper's recommended critic, in
-# narrower networks, with quicker steps and averaged weights.
-epochs: 300
+# A WGAN-GP for a CPU: the paper's recommended critic in narrower networks, with larger steps and
+# averaged weights. At this learning rate a sigmoid on the critic can saturate.
+epochs: 600
 batch_size: 16
-learning_rate: 5.0e-4
+learning_rate: 0.001
 schedule: cosine
 model:
   type: gan
-  latent_dim: 64
-  decoder_widths: [256, 256]
+  latent_dim: 32
+  generator_options: {bounded: false}
   critic: pointnet_mix
-  critic_options: {widths: [32, 64, 256], head_widths: [256]}
+  critic_options: {widths: [32, 64, 256], head_widths: [256], sigmoid: false}
   n_critic: 3
   average_decay: 0.99
 scoring:

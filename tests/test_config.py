@@ -6,8 +6,8 @@ import pytest
 from pcgen_tf import losses, models
 from pcgen_tf.errors import InputError
 from pcgen_tf.runs import Config, load_config
-from pcgen_tf.runs.config_files import save_config
 from pcgen_tf.runs.building import build_model
+from pcgen_tf.runs.config_files import save_config
 
 SHIPPED = sorted(path.stem for path in (Path(__file__).parents[1] / "configs").glob("*.yaml"))
 

@@ -15,12 +15,31 @@ from tests.models.small import POINTS, assert_same_weights, small
 
 TINY = ["epochs=2", "num_points=16", "model.latent_dim=2", "model.prior_steps=5"]
 TINY += ["model.encoder_widths=[4]", "model.decoder_widths=[4]"]
+TINY_OF = {
+    "vae": TINY,
+    "autoencoder": ["model.type=autoencoder", *(x for x in TINY if "prior" not in x)],
+    "gan": [
+        *TINY[:3],
+        "model.type=gan",
+        "model.generator=deform",
+        "model.decoder_widths=[4,4,4]",
+        "model.critic_options={widths: [4, 8], head_widths: [4]}",
+        "model.n_critic=2",
+        "model.average_decay=0.9",
+    ],
+    "classifier": [*TINY[:2], "model.type=classifier", "model.backbone_options.widths=[3]"],
+}
 SAVED = Path(__file__).parent / "saved_runs"
 
 
+def tiny_shapes():
+    return data.ShapeSet(surfaces(8, 20), 16, categories=list("abababab"))
+
+
 def train(out, *overrides):
-    shapes = data.ShapeSet(surfaces(8, 20), 16)
-    return runs.train(runs.load_config("vae", [*TINY, *overrides]), shapes, out, progress=False)
+    return runs.train(
+        runs.load_config("vae", [*TINY, *overrides]), tiny_shapes(), out, progress=False
+    )
 
 
 def test_one_seed_gives_one_run_with_its_config_and_logs(tmp_path):
@@ -57,11 +76,11 @@ def test_the_best_epoch_is_kept_though_its_save_was_put_off(tmp_path):
 
 
 def test_a_diverging_run_stops_names_the_terms_and_keeps_its_last_good_model(tmp_path, monkeypatch):
-    def poison(self, epoch, logs=None):
-        if epoch == 1:
+    def poison(self, batch, logs=None):
+        if self._epoch == 1:
             self.model.head.bias.assign(np.nan * self.model.head.bias)
 
-    monkeypatch.setattr(callbacks.StopOnNonFinite, "on_epoch_begin", poison)
+    monkeypatch.setattr(callbacks.StopOnNonFinite, "on_train_batch_begin", poison)
     with pytest.raises(ResultError, match=r"epoch 2: .*kl.*reconstruction"):
         train(tmp_path, "epochs=5")
     assert np.isfinite(runs.load_model(tmp_path).reconstruct(surfaces(1, 9))).all()

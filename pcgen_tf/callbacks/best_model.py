@@ -16,8 +16,8 @@ _HIGHER_IS_BETTER = ("cov_", "accuracy")
 class BestModel(keras.callbacks.Callback):
     """Saves the model of the epoch with the best `monitor`, and restores it at the end.
 
-    The best is the highest for coverage and accuracy, and otherwise the lowest; with None, it is the
-    latest. Epochs that do not log `monitor` are passed over. A save can take as long as a short
+    The best is the highest for coverage and accuracy, and otherwise the lowest; with None, it is
+    the latest. Epochs that do not log `monitor` are passed over. A save can take as long as a short
     epoch, so during training there is at most one every `seconds_between_saves`. Each replaces the
     file whole.
     """

@@ -28,6 +28,6 @@ def require_finite(epoch: int, logs: dict[str, float], weights: Iterable[np.ndar
     broken = [name for name, value in logs.items() if not math.isfinite(value)]
     if broken or not all(np.isfinite(each).all() for each in weights):
         raise ResultError(
-            f"Training stopped in epoch {epoch + 1}: {', '.join(broken) or 'the weights'} became NaN "
-            "or infinite. A lower learning rate may help."
+            f"Training stopped in epoch {epoch + 1}: {', '.join(broken) or 'the weights'} "
+            "became NaN or infinite. A lower learning rate may help."
         )

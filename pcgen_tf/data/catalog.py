@@ -71,8 +71,8 @@ class Catalog:
         if not (columns := list(zip(*shapes, strict=True))):
             raise InputError("There are no shapes.")
         clouds, bounds, signatures, names, categories, *_ = columns
-        texts = (np.array(each, object) for each in (names, categories))
-        return cls(clouds, np.array(bounds), np.array(signatures), *texts, up=up)  # type: ignore[misc]
+        texts = np.array([names, categories], object)
+        return cls(clouds, np.array(bounds), np.array(signatures), texts[0], texts[1], up)
 
     def __len__(self) -> int:
         return len(self.clouds)

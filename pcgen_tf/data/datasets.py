@@ -81,7 +81,6 @@ def _unpacked(element: Any) -> tuple[Sequence[Any], Sequence[Any]]:
         contents = [points_of(np.array(cloud))[0] for cloud in geometry.to_list()]
     else:
         contents = points_of(np.asarray(geometry))
-    one_each = labels is not None and labels.shape.num_elements() == len(contents)
-    return contents, np.ravel(labels).astype(
-        str if labels.dtype == "string" else int
-    ) if one_each else [""] * len(contents)  # type: ignore[union-attr]
+    if labels is None or labels.shape.num_elements() != len(contents):
+        return contents, [""] * len(contents)
+    return contents, np.ravel(labels).astype(str if labels.dtype == "string" else int).tolist()

@@ -111,9 +111,7 @@ def _without_strays(root: Path, files: list[Path]) -> list[Path]:
             annex
             or named
             or _split_of_list(file)
-            or file.name == "all.csv"
-            and not folders
-            and _shapenet_rows(file)
+            or (file.name == "all.csv" and not folders and _shapenet_rows(file))
         )
 
     return [file for file in files if not is_stray(file)]

@@ -72,7 +72,9 @@ class _Builder(Source):
         super().__init__(builder)
         self.name, self.splits = builder.name, set(datasets.splits_of_builder(builder))
         if not self.splits:
-            raise InputError(f"{self.name} has no splits yet: call its `download_and_prepare`.")
+            raise InputError(
+                f"{self.name} is not prepared. Pass the folder of its unpacked archive instead."
+            )
 
     def _read(self, splits: set[str], wanted: CategoryFilter, reading: Reading) -> Iterator[Shape]:
         for split in sorted(splits):
@@ -114,7 +116,7 @@ class _Prepared(Source):
 
     def _read(self, splits: set[str], wanted: CategoryFilter, reading: Reading) -> Iterator[Shape]:
         all_ = self._catalog
-        for k in np.flatnonzero(np.isin(self._split_of, list(splits))):
+        for k in np.flatnonzero(np.isin(self._split_of, list(splits))).tolist():
             facts = {"category": all_.categories[k], "split": self._split_of[k]}
             shape = reading.shape(all_.clouds[k], all_.names[k], **facts)
             yield shape._replace(bounds=all_.bounds[k], signature=all_.signatures[k])

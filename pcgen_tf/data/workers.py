@@ -12,7 +12,8 @@ from typing import TypeVar
 from pcgen_tf.cores import usable_cores
 from pcgen_tf.errors import ResultError
 
-_Item, _Result = TypeVar("_Item"), TypeVar("_Result")
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 _MOST_IN_TASK, _TASKS_AHEAD = 16, 3
 
 

@@ -10,7 +10,7 @@ from pcgen_tf.layers.base import Layer
 
 @keras.saving.register_keras_serializable("pcgen_tf")
 class SelfAttention(Layer):
-    """features + gate * softmax(queries @ keys^T) @ values, with a learned gate that starts at 0."""
+    """features + gate * softmax(queries @ keys^T) @ values, where the gate is learned, from 0."""
 
     def __init__(self, key_width: int = 32, activation: str = "leaky_relu", **kwargs: Any) -> None:
         super().__init__({"key_width": key_width, "activation": activation}, **kwargs)

@@ -35,7 +35,7 @@ class _GraphLayer(Layer):
         hidden = tf.nn.relu(
             tf.nn.bias_add(tf.matmul(offsets, self.hidden_kernel), self.hidden_bias)
         )
-        return tuple(tf.reshape(x, [-1, NEIGHBORS, x.shape[-1]]) for x in (theirs, hidden))  # type: ignore[return-value]
+        return tuple(tf.reshape(x, [-1, NEIGHBORS, x.shape[-1]]) for x in (theirs, hidden))
 
 
 @keras.saving.register_keras_serializable("pcgen_tf")
@@ -54,7 +54,7 @@ class GraphConv(_GraphLayer):
     def call(self, features: tf.Tensor, training: bool = False) -> tf.Tensor:
         _, size, inputs = features.shape
         theirs, hidden = self.edges(features, training)
-        # Averaging over the edges before the filter network's last layer saves making their filters.
+        # Averaging over the edges before the filter network's last layer saves making filters.
         pairs = tf.matmul(hidden, theirs / NEIGHBORS, transpose_a=True)
         terms = (
             (tf.reshape(pairs, [-1, self.hidden * inputs]), self.filter_kernel),
@@ -70,7 +70,7 @@ class GraphConv(_GraphLayer):
 
 @keras.saving.register_keras_serializable("pcgen_tf")
 class GraphUpsampling(_GraphLayer):
-    """After the points, a new one for each: LeakyReLU(h_i + mean_j gate(h_j - h_i) * h_j + bias)."""
+    """Adds a new point for each: LeakyReLU(h_i + mean_j gate(h_j - h_i) * h_j + bias)."""
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__({}, **kwargs)

@@ -38,7 +38,7 @@ class PooledPointNet(Layer):
         super().__init__({"widths": tuple(widths), **settings}, **kwargs)
 
     def build(self, input_shape: Any) -> None:
-        *sizes, channels = input_shape[-1], *self.widths
+        sizes, channels = [input_shape[-1], *self.widths[:-1]], self.widths[-1]
         self.hidden = [self.pointwise(*pair, self.activation) for pair in itertools.pairwise(sizes)]
         self.kernel = self.matrix("kernel", sizes[-1], channels, autocast=False)
         self.bias = self.add_weight(

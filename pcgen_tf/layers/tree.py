@@ -28,7 +28,7 @@ class TreeGraphConv(Layer):
             self.matrix(f"ancestor_{level}", shape[-1], self.width)
             for level, shape in enumerate(input_shape)
         ]
-        # The original's Xavier start, by PyTorch's count of a three-axis tensor's inputs and outputs.
+        # The original's Xavier start, with PyTorch's rule for a tensor of three axes.
         bound = math.sqrt(12 / (self.degree * inputs * (inputs + nodes)))
         start = keras.initializers.RandomUniform(-bound, bound)
         self.branches = self.add_weight(

@@ -47,10 +47,10 @@ class Distance:
         return None
 
     def solve(self, pairs: np.ndarray, cutoffs: np.ndarray, lookalikes: list[np.ndarray]) -> Solved:
-        results = [
-            self.measure(*tf.unstack(tf.gather(self._on_device, pairs[part].T)), cutoffs[part])
-            for part in self._parts(np.ones(len(pairs)))
-        ]
+        results = []
+        for part in self._parts(np.ones(len(pairs))):
+            a, b = (tf.gather(self._on_device, side) for side in pairs[part].T)
+            results.append(self.measure(a, b, cutoffs[part]))
         costs, bounds = np.concatenate(results, axis=1)
         return Solved(costs, bounds, np.empty(0, np.float32))
 

@@ -31,7 +31,8 @@ def as_set(name: str, clouds: Any, seed: int = 0) -> np.ndarray:
     array = np.asarray(clouds)
     if array.ndim != 3 or array.shape[2] != 3 or array.size == 0 or array.dtype.kind not in "fiu":
         raise InputError(
-            f"The {name} must be numbers [shapes, points, 3]; got {array.dtype} {list(array.shape)}."
+            f"The {name} must be numbers [shapes, points, 3]; "
+            f"got {array.dtype} {list(array.shape)}."
         )
     array = array.astype(np.result_type(array, np.float32), copy=False)
     largest = np.maximum(array.max(axis=(1, 2)), -array.min(axis=(1, 2)))

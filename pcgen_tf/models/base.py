@@ -3,7 +3,7 @@
 import contextlib
 import random
 from collections.abc import Callable, Sequence
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import keras
 import numpy as np
@@ -99,7 +99,7 @@ class Trainable(keras.Model):
             # Keras tells callbacks nothing when training is cut short.
             for callback in reversed(callbacks):
                 # Whatever stopped training, such as a full disk, is the error to report.
-                with contextlib.suppress(OSError if isinstance(error, Exception) else ()):
+                with contextlib.suppress(*[OSError] * isinstance(error, Exception)):
                     if getattr(callback, "_model", None) is self:
                         getattr(callback, "on_train_interrupted", lambda: None)()
             raise
@@ -132,17 +132,15 @@ class Trainable(keras.Model):
         if not replicas.has_workers(self.distribute_strategy):
             return self
 
-        def copied() -> Self:
-            copy: Self = keras.saving.deserialize_keras_object(
-                keras.saving.serialize_keras_object(self)
-            )
+        def copied() -> Any:
+            copy = keras.saving.deserialize_keras_object(keras.saving.serialize_keras_object(self))
             for theirs, ours in zip(
                 copy.training_variables(), self.training_variables(), strict=True
             ):
                 theirs.assign(ours.numpy())
             return copy
 
-        return replicas.on_its_own(copied)
+        return cast(Self, replicas.on_its_own(copied))
 
     @staticmethod
     def in_batches(function: Callable[[Any], Any], inputs: np.ndarray, points: int) -> np.ndarray:

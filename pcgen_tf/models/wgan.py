@@ -1,5 +1,6 @@
 """The Wasserstein GAN with a gradient penalty."""
 
+import warnings
 from typing import Any
 
 import keras
@@ -119,14 +120,14 @@ class WGANGP(ShapeModel):
 
     def step(self, data: Any, training: bool) -> Terms:
         real, _, weights = keras.utils.unpack_x_y_sample_weight(data)
-        if isinstance(real, tf.RaggedTensor) or not real.shape.is_compatible_with(
-            [None, self.num_points, 3]
-        ):
+        real = tf.cast(real, tf.float32)
+        fits = real.shape.is_compatible_with([None, self.num_points, 3])
+        if isinstance(real, tf.RaggedTensor) or not fits:
             raise InputError(
                 f"The generator makes {self.num_points} points, so a batch must be "
                 f"[B, {self.num_points}, 3]; got {real.shape}."
             )
-        real = tf.ensure_shape(tf.cast(real, tf.float32), [None, self.num_points, 3])
+        real = tf.ensure_shape(real, [None, self.num_points, 3])
         step = self.begin_step(tf.shape(real)[0], weights, training)
         latents = step.normal("latent", [self.latent_dim])
         fake = tf.stop_gradient(
@@ -152,6 +153,17 @@ class WGANGP(ShapeModel):
             terms = compute_terms()
         self.record(step, terms)
         return {name: mean.result() for name, mean in self.means.items()}
+
+    def fit(self, x: Any = None, *args: Any, **kwargs: Any) -> keras.callbacks.History:
+        history = super().fit(x, *args, **kwargs)
+        last = {name: values[-1] for name, values in history.history.items()}
+        if abs(last.get("penalty", 0) - 1) < 1e-3 and abs(last["wasserstein"]) < 1e-4:
+            warnings.warn(
+                "The critic has saturated: it gives every cloud the same score, so the generator "
+                "has stopped learning. Lower the learning rate, or build it with `sigmoid=False`.",
+                stacklevel=2,
+            )
+        return history
 
     def gradient_penalty(self, clouds: tf.Tensor, training: bool = False) -> tf.Tensor:
         """(|gradient of the critic| - 1)^2 for each cloud, in float32."""

@@ -14,7 +14,7 @@ from pcgen_tf.ops.neighbors import take
 
 
 class Routes(NamedTuple):
-    """For each channel [B, C], the point of its maximum, and a bit for each point that is above 0."""
+    """For each channel [B, C], the point of its maximum, and a bit for each point above 0."""
 
     winners: tf.Tensor
     masks: tf.Tensor | None

@@ -151,11 +151,14 @@ class Evaluation:
         seen = (
             folder.training_signatures(self.source) if self.split not in ("train", "all") else None
         )
-        if seen is not None and (trained := duplicates.has_copy_in(self._signatures(catalog), seen)).any():
+        if (
+            seen is not None
+            and (trained := duplicates.has_copy_in(self._signatures(catalog), seen)).any()
+        ):
             if trained.all():
                 raise InputError(
-                    f"The run trained on every shape in {self.reference}. Name held-out shapes; or, "
-                    "to score against training shapes, add --split train."
+                    f"The run trained on every shape in {self.reference}. Name held-out shapes; "
+                    "or, to score against training shapes, add --split train."
                 )
             self._notes.append(
                 f"Left out {trained.sum()} of the references, which the run trained on."
@@ -170,7 +173,7 @@ class Evaluation:
         if not (as_published and split == protocols.SPLIT and self._size == protocols.NUM_POINTS):
             self._notes.append(
                 "Published tables score 2,048 points against the val split of ShapeNet's "
-                "15,000-point files. These references differ, so the scores do not compare with them."
+                "15,000-point files. These references differ, so the scores do not compare."
             )
         if as_published and self._size == protocols.NUM_POINTS:
             return np.stack([protocols.reference_points(cloud) for cloud in catalog.clouds])

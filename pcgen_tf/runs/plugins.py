@@ -15,7 +15,7 @@ from pcgen_tf.errors import InputError
 
 
 def import_modules(names: Iterable[str]) -> list[ModuleType]:
-    """Each is a .py file or a module's name. Keras learns their classes, so that saved ones load."""
+    """Each is a .py file or a module's name. Keras learns their classes, to load them."""
     modules = [_imported(name) for name in names]
     for module in modules:
         for name, value in inspect.getmembers(module, inspect.isclass):

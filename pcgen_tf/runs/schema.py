@@ -86,6 +86,8 @@ class ModelSettings(Section):
     def _check(self) -> Self:
         unused = (x for x in type(self).model_fields if x not in ("type", *_SETTINGS_OF[self.type]))
         self.refuse_changed(tuple(unused), f"on the type {self.type}")
+        if self.generator == "free" and self.type != "gan":
+            raise ValueError("the generator `free` passes no gradient to an encoder")
         if self.beta is not None:
             self.refuse_changed(("relative_beta",), "when `beta` is set")
         return self

@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from pcgen_tf import data, ops
 from pcgen_tf.data.surfaces import sample_triangles
+from tests import references
 from tests.clouds import surfaces
 
 # Shape k has x = k throughout, and its points are numbered by y.
@@ -66,3 +67,48 @@ def test_built_in_shapes_are_symmetric_varied_and_repeatable(family):
     to_mirror_image = ops.chamfer_distance(shapes, shapes * np.float32([-1, 1, 1])).numpy()
     to_another = ops.chamfer_distance(shapes, np.roll(shapes, 1, axis=0)).numpy()
     assert np.median(to_another) > 3 * to_mirror_image.max()
+
+
+def test_each_normalisation_keeps_what_it_says():
+    sizes, places = np.array([60, 80, 100])[:, None, None], 40 * np.eye(3)[:, None] + 4e6
+    unit = np.stack(list(data.ShapeSet(surfaces(3, 20)).clouds))
+    expected = {"shape": unit, "centered": unit * sizes, "dataset": unit * sizes + places}
+    for name, clouds in expected.items():
+        shapes = data.ShapeSet(unit * sizes + places, 20, name)
+        assert_allclose(
+            np.sort(shapes.to_array(), axis=1), np.sort(clouds, axis=1), rtol=0, atol=1e-4
+        )
+        (batch,) = shapes.to_dataset(3, shuffle=False)
+        assert 0.2 < np.abs(batch).max() < 1
+        restored = shapes.frame.restore(batch.numpy())
+        assert_allclose(np.sort(restored, axis=1), np.sort(clouds, axis=1), rtol=0, atol=1e-4)
+
+
+def test_biased_and_farthest_sampling():
+    dense = data.make_shapes("chair", 1, 20_000)[0]
+    uniform, biased, farthest = (
+        references.distances(*[data.resample(dense, 200, 0, way)] * 2)
+        for way in ("uniform", "biased", "farthest")
+    )
+    assert (biased <= 0.2).sum(axis=1).max() >= 100 > (uniform <= 0.2).sum(axis=1).max()
+    gaps = [np.sort(table)[:, 1].min() for table in (biased, uniform, farthest)]
+    assert gaps[0] > 0 and 3 * gaps[1] < gaps[2]
+    first, second = (set(data.resample(dense, 9, seed, "farthest")[:, 0]) for seed in (0, 1))
+    assert first != second
+
+
+def test_augmentations():
+    clouds, rng = np.tile(np.float32([[1, 2, 3]]), (2000, 1, 1)), np.random.default_rng(0)
+    turned = data.Augmentation(rotation=30).apply(clouds, "z", rng)[:, 0]
+    angles = np.degrees(np.arctan2(turned[:, 1], turned[:, 0]) - np.arctan2(2, 1))
+    assert_allclose([angles.min(), angles.max()], [-30, 30], atol=0.5)
+    assert_allclose(np.hypot(turned[:, 0], turned[:, 1]), np.sqrt(5), rtol=1e-6)
+    assert_array_equal(turned[:, 2], 3)
+    mirrored = data.Augmentation(mirror="y").apply(clouds, "z", rng)[:, 0]
+    assert_array_equal(np.unique(mirrored, axis=0), [[1, -2, 3], [1, 2, 3]])
+    factors = data.Augmentation(scaling=0.1).apply(clouds, "y", rng) / clouds
+    assert_allclose(
+        [factors.min(), factors.max(), np.ptp(factors, axis=2).max()], [0.9, 1.1, 0], atol=2e-3
+    )
+    noise = data.Augmentation(jitter=0.01).apply(clouds, "y", rng) - clouds
+    assert noise.std() == pytest.approx(0.01, rel=0.05)

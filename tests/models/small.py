@@ -20,3 +20,15 @@ def small(kind=models.VAE, pooling="mix", **options):
 def assert_same_weights(first, second, atol=0):
     for ours, theirs in zip(first.get_weights(), second.get_weights(), strict=True):
         np.testing.assert_allclose(ours, theirs, atol=atol, rtol=0)
+
+
+def small_gan(critic=None, **options):
+    keras.utils.set_random_seed(0)
+    generator = networks.generator("fc", POINTS, LATENTS, widths=[32], bounded=True)
+    critic = critic or networks.critic(widths=[16, 24], head_widths=[16])
+    return models.WGANGP(generator, critic, **({"n_critic": 2} | options))
+
+
+def small_classifier(class_names=2, backbone="pointnet_mix", widths=(16, 24)):
+    keras.utils.set_random_seed(0)
+    return models.Classifier(class_names, networks.backbone(backbone, widths=widths))

@@ -40,7 +40,8 @@ def text_of(raw: bytes) -> str:
 def require_held(claimed: int, held: int, things: str) -> None:
     if claimed > held:
         raise InputError(
-            f"It is cut off, or its header is wrong: it claims {claimed:,} {things} and has {held:,}."
+            f"It is cut off, or its header is wrong: it claims {claimed:,} {things} "
+            f"and has {held:,}."
         )
 
 

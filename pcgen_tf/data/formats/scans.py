@@ -45,9 +45,9 @@ def read_pcd(path: Path) -> np.ndarray:
         require_held(unpacked, min(88 * packed, 4 * MOST_NUMBERS), "bytes of points")
     require_within_limit(points)
 
-    import pypcd4
+    from pypcd4.pypcd4 import PointCloud
 
-    records = pypcd4.PointCloud.from_path(path).pc_data
+    records = PointCloud.from_path(path).pc_data
     return np.stack([records[fields[column]] for column in columns], axis=1)
 
 

@@ -37,6 +37,8 @@ class Layout(NamedTuple):
     first_row: int = 0
     named: bool = True
     claimed_rows: int = 0
+    # Columns after the last number, which a row may leave out.
+    trailing_texts: int = 0
 
 
 def fields_of(line: str, delimiter: str) -> list[str]:
@@ -65,12 +67,7 @@ def find_layout(lines: list[str]) -> Layout:
     delimiter, numeric = next((form for form in forms if sum(form[1]) >= 3), forms[0])
     first = next(k for k, line in filled if _is_row(fields_of(line, delimiter), numeric))
     rows = [fields_of(line, delimiter) for k, line in filled[: first + 4] if k >= first]
-    # The header that pandas writes for an unnamed array.
-    if [field for field in rows[0] if field] == list(
-        map(str, range(max(3, sum(map(bool, rows[0])))))
-    ):
-        if any("." in field or "," in field for row in rows[1:] for field in row):
-            first += 1
+    first += _is_numbered_header(rows)
     columns = _named_columns(lines[:first], delimiter, numeric)
     if not columns and sum(numeric) < 3:
         flat = any("." in field for row in rows for field in row)
@@ -80,7 +77,8 @@ def find_layout(lines: list[str]) -> Layout:
     counts = [line.strip(' \t,;"') for k, line in filled if k < first]
     claimed = next((int(line) for line in counts[::-1] if line.isdecimal()), 0)
     unnamed = [k for k, is_numeric in enumerate(numeric) if is_numeric][:3]
-    return Layout(delimiter, len(numeric), columns or unnamed, first, bool(columns), claimed)
+    texts = len(numeric) - _trimmed(numeric)
+    return Layout(delimiter, len(numeric), columns or unnamed, first, bool(columns), claimed, texts)
 
 
 def refuse_ambiguous(layout: Layout, rows: list[list[str]]) -> None:
@@ -90,13 +88,20 @@ def refuse_ambiguous(layout: Layout, rows: list[list[str]]) -> None:
         whole = (r"[-+]?\d+", r"\d+") * 3
         if all(re.fullmatch(form, x) for row in rows for form, x in zip(whole, row, strict=True)):
             raise InputError(
-                f"A row such as {','.join(rows[0])} may be six whole numbers, or three with decimal "
-                f"commas. {_NAME_THEM} Or separate them with semicolons."
+                f"A row such as {','.join(rows[0])} may be six whole numbers, or three with "
+                f"decimal commas. {_NAME_THEM} Or separate them with semicolons."
             )
     firsts = [row[layout.columns[0]] for row in rows]
-    if len(rows) > 2 and sum(map(is_number, rows[0])) > 3 and all(map(str.isdecimal, firsts)):
-        if [int(x) - int(firsts[0]) for x in firsts] == list(range(len(rows))):
-            raise InputError(f"Its first column may be x, or may number the rows. {_NAME_THEM}")
+    could_number = len(rows) > 2 and sum(map(is_number, rows[0])) > 3 and firsts[0].isdecimal()
+    if could_number and firsts == [str(int(firsts[0]) + k) for k in range(len(rows))]:
+        raise InputError(f"Its first column may be x, or may number the rows. {_NAME_THEM}")
+
+
+def _is_numbered_header(rows: list[list[str]]) -> bool:
+    """Whether the first row is the 0, 1, 2 that pandas writes above an unnamed array."""
+    names = list(filter(None, rows[0]))
+    fractions = any("." in field or "," in field for row in rows[1:] for field in row)
+    return fractions and names == list(map(str, range(max(3, len(names)))))
 
 
 def _bare(line: str) -> str:

@@ -122,35 +122,34 @@ def _any_rows(body: str, layout: Layout) -> np.ndarray:
     """Line by line: slow, but it takes what people type, and can say what is wrong where."""
     rows: dict[int, list[str]] = {}
     lines = body.split("\n")
+    least = max(layout.width - layout.trailing_texts, max(layout.columns) + 1)
     for number, line in enumerate(lines, layout.first_row + 1):
         fields = fields_of(re.sub(COMMENT, "", line), layout.delimiter)
-        numbers, filled = sum(map(is_number, fields)), sum(map(bool, fields))
-        unfinished = number == layout.first_row + len(lines) and numbers
-        # Remarks, repeated headers, totals, and the counts between the scans of a PTS file.
-        count = filled == 1 and fields[0].isdecimal() and not unfinished
-        remark = filled > numbers and not is_number(fields[0]) and len(fields) != layout.width
-        total = fields and fields[0].lower().rstrip(":") in ("total", "sum", "mean", "average")
-        if (
-            count
-            or total
-            or (remark and numbers < 3)
-            or (not numbers and set(fields) - {*MISSING})
-            or not filled
-        ):
+        unfinished = number == layout.first_row + len(lines)
+        if not _holds_a_point(fields, layout, unfinished):
             continue
-        if len(fields) < layout.width - (fields[-1] != "" and not unfinished) or any(
-            fields[layout.width :]
-        ):
-            cause = "it is cut off" if unfinished else "a value is missing or split"
-            raise InputError(
-                f"Line {number} has {len(fields)} fields, not {layout.width}: {cause}."
-            )
-        if len(fields) <= max(layout.columns) or (unfinished and not fields[layout.columns[-1]]):
-            raise InputError(f"Line {number} lacks a coordinate: it may be cut off.")
+        if unfinished and (len(fields) < least or not fields[least - 1]):
+            raise InputError(f"Line {number} is cut off.")
+        if len(fields) < least or any(map(is_number, fields[layout.width :])):
+            raise InputError(f"Line {number} has {len(fields)} fields, not {layout.width}.")
         rows[number] = [fields[column] for column in layout.columns]
     marks = _marks([field for row in rows.values() for field in row])
     values = [[_number(field, marks, number) for field in row] for number, row in rows.items()]
     return np.array(values, np.float64).reshape(-1, 3)
+
+
+def _holds_a_point(fields: list[str], layout: Layout, unfinished: bool) -> bool:
+    """Not so remarks, repeated headers, totals, and the counts between the scans of a PTS file."""
+    filled = list(filter(None, fields))
+    numbers = sum(map(is_number, filled))
+    if not numbers:
+        return bool(filled) and set(filled) <= {*MISSING}
+    if len(filled) == 1 and filled[0].isdecimal():
+        return unfinished
+    if filled[0].lower().rstrip(":") in ("total", "sum", "mean", "average"):
+        return False
+    in_place = sum(is_number(fields[k]) for k in layout.columns if k < len(fields))
+    return numbers == len(filled) or in_place >= 2 or numbers >= 3
 
 
 def _marks(fields: list[str]) -> tuple[str, str]:
