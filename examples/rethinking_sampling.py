@@ -163,7 +163,7 @@ class Experiments:
         return np.array(clouds)
 
     def samplings(self) -> None:
-        """The test shapes themselves, sampled anew in three ways, against their uniform sampling."""
+        """The test shapes themselves, sampled anew in three ways, against a uniform sampling."""
         rows = (
             [way, *map(self.scores(self.test.to_array(seed=1, sampling=way)).get, SCORES)]
             for way in ("uniform", "farthest", "biased")

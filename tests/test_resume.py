@@ -122,7 +122,7 @@ def test_loading_a_run_runs_none_of_its_code(tmp_path):
     models.VAE(decoder=decoder).save(tmp_path / "plain.keras")
     with zipfile.ZipFile(tmp_path / "plain.keras") as plain:
         members = {name: plain.read(name) for name in plain.namelist()}
-    call = '{"module": "os", "class_name": "function", "config": "getcwd", "registered_name": "function"}'
+    call = '{"module": "os", "class_name": "function", "config": "getcwd"}'
     members["config.json"] = members["config.json"].replace(b'"linear"', call.encode())
     with zipfile.ZipFile(tmp_path / "planted.keras", "w") as planted:
         for name, content in members.items():

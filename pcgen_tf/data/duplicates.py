@@ -6,6 +6,7 @@ from pcgen_tf.errors import InputError
 
 # Above the rounding of a text file, and far below the difference between two samplings of a shape.
 _SAME = 2e-4
+_UPPER = np.triu_indices(3)
 
 
 def signature_of(points: np.ndarray) -> np.ndarray:
@@ -15,7 +16,7 @@ def signature_of(points: np.ndarray) -> np.ndarray:
     squares = np.square(coordinates)
     radii = squares.sum(axis=0)
     size = radii.mean() or 1.0
-    second = np.einsum("in,jn->ij", coordinates, coordinates)[np.triu_indices(3)] / size
+    second = np.einsum("in,jn->ij", coordinates, coordinates)[_UPPER] / size
     third = np.einsum("in,in->i", squares, coordinates) / size**1.5
     fourth = np.einsum("n,n", radii, radii) / size**2
     moments = np.concatenate([second, third, [fourth]]) / len(radii)

@@ -1,13 +1,17 @@
 """The functions that users read shapes with."""
 
 import os
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from pcgen_tf.data.formats import read_file
+from pcgen_tf.data.formats.content import Stack
 from pcgen_tf.data.normalization import Frame
+from pcgen_tf.data.prepared import is_prepared
 from pcgen_tf.data.resampling import resample
-from pcgen_tf.data.scanning import MESH_POINTS, Reading
+from pcgen_tf.data.scanning import MESH_POINTS, Reading, warn_of_dropped
 from pcgen_tf.data.shape_set import ShapeSet
 from pcgen_tf.data.sources import Categories, open_source
 from pcgen_tf.errors import InputError, require_at_least
@@ -65,10 +69,22 @@ def read_cloud(
     A mesh is sampled by area, with 8,192 points by default.
     """
     require_at_least(1, num_points=1 if num_points is None else num_points)
-    clouds = (
-        open_source(path).catalog("all", None, Reading(num_points or MESH_POINTS, seed=seed)).clouds
-    )
-    if len(clouds) != 1:
-        raise InputError(f"{path} holds {len(clouds)} clouds; use `read_clouds`.")
-    points = clouds[0].astype(np.float64)
+    reading, file = Reading(num_points or MESH_POINTS, seed=seed), Path(path).expanduser()
+    try:
+        # Without the bookkeeping for sets, which takes as long as reading a small file.
+        content = read_file(file) if file.is_file() and not is_prepared(file) else None
+        if content is None or isinstance(content, Stack):
+            clouds = (
+                open_source(file).catalog("all", None, reading).clouds
+                if content is None
+                else content.clouds
+            )
+            if len(clouds) != 1:
+                raise InputError(f"It holds {len(clouds)} clouds; use `read_clouds`.")
+            content = clouds[0]
+        points, dropped = reading.points(content)
+    except InputError as error:
+        raise InputError(f"{file}: {error}" if file.is_file() else str(error)) from error.__cause__
+    warn_of_dropped([dropped])
+    points = points.astype(np.float64, copy=False)
     return points if num_points is None else resample(points, num_points, seed)

@@ -41,18 +41,21 @@ class Reading:
     skip_bad: bool = False
     progress: bool = False
 
-    def shape(self, content: np.ndarray | Mesh, name: str, **facts: Any) -> Shape:
+    def points(self, content: np.ndarray | Mesh) -> tuple[np.ndarray, int]:
+        """And how many were dropped."""
         if isinstance(content, Mesh):
             rng = np.random.default_rng(self.seed)
-            return Shape.of(
-                sample_triangles(content.triangles, self.mesh_points, rng), name, **facts
-            )
+            return sample_triangles(content.triangles, self.mesh_points, rng), 0
         points = content
         if self.drop_invalid and not np.isfinite(content).all():
-            points = content[np.isfinite(content).all(axis=1)]
+            points = content[np.isfinite(content).all(axis=-1)]
         if len(points) == 0:
             raise InputError("All its points are NaN." if len(content) else "It holds no points.")
-        shape = Shape.of(points, name, dropped=len(content) - len(points), **facts)
+        return points, len(content) - len(points)
+
+    def shape(self, content: np.ndarray | Mesh, name: str, **facts: Any) -> Shape:
+        points, dropped = self.points(content)
+        shape = Shape.of(points, name, dropped=dropped, **facts)
         if self.most_points and len(points) > self.most_points:
             return shape._replace(points=resample(points, self.most_points, self.seed))
         return shape
@@ -101,7 +104,7 @@ def scan(entries: list[Entry], wanted: CategoryFilter, reading: Reading) -> Iter
                 failures.append((entry.path, outcome._replace(shapes=[])))
             for shape in outcome.shapes:
                 if wanted.accepts(shape.category):
-                    dropped += [shape.dropped] if shape.dropped else []
+                    dropped.append(shape.dropped)
                     yield shape
     problems, strays = [], []
     for path, outcome in failures:
@@ -117,7 +120,12 @@ def scan(entries: list[Entry], wanted: CategoryFilter, reading: Reading) -> Iter
     notes = [f"Skipped {problem}" for problem in problems]
     if strays:
         notes.append(f"Ignored {len(strays)} file(s) that hold no points, such as {strays[0]}.")
-    if dropped:
-        notes.append(f"Dropped {sum(dropped):,} invalid (NaN) points from {len(dropped)} shape(s).")
     for note in notes:
         warnings.warn(note, DataWarning, stacklevel=2)
+    warn_of_dropped(dropped)
+
+
+def warn_of_dropped(counts: list[int]) -> None:
+    if total := sum(counts):
+        note = f"Dropped {total:,} invalid (NaN) points from {np.count_nonzero(counts)} shape(s)."
+        warnings.warn(note, DataWarning, stacklevel=3)

@@ -15,7 +15,7 @@ def clumping(clouds: Any) -> np.ndarray:
 
     Farthest-point sampling cuts a cloud into N / 16 patches of about equal area, and the share is
     what the fuller patches hold above the mean. It does not depend on scale. Points drawn at
-    random from a surface give about 0.15; half of them in one spot, about 0.5.
+    random from a surface give 0.15 to 0.3; half of them in one spot, about 0.5.
     """
     return np.asarray(by_batch(_clumping, as_set("clouds", clouds)))
 

@@ -55,6 +55,17 @@ def test_meshes_are_sampled_by_area(tmp_path, name):
     assert (points != data.read_cloud(path, 10_000, seed=1)).any()
 
 
+@pytest.mark.parametrize("name", ["a.obj", "a.off", "text.ply", "text.stl"])
+@pytest.mark.parametrize(
+    ("end", "encoding"), [("\r", "utf-8"), ("\r\n", "utf-8-sig"), ("\r\n", "utf-16")]
+)
+def test_text_meshes_as_other_systems_save_them(tmp_path, name, end, encoding):
+    path = write_mesh(tmp_path / name, trimesh.creation.box())
+    expected = data.read_cloud(path, 50)
+    path.write_bytes(path.read_text().replace("\n", end).encode(encoding))
+    assert_array_equal(data.read_cloud(path, 50), expected)
+
+
 def test_a_scene_puts_each_instance_in_its_place(tmp_path):
     scene, box = trimesh.Scene(), trimesh.creation.box()
     scene.add_geometry(box, node_name="one", geom_name="box")

@@ -92,7 +92,8 @@ def test_biased_and_farthest_sampling():
     )
     assert (biased <= 0.2).sum(axis=1).max() >= 100 > (uniform <= 0.2).sum(axis=1).max()
     gaps = [np.sort(table)[:, 1].min() for table in (biased, uniform, farthest)]
-    assert gaps[0] > 0 and 3 * gaps[1] < gaps[2]
+    assert gaps[0] > 0
+    assert gaps[2] > 3 * gaps[1]
     first, second = (set(data.resample(dense, 9, seed, "farthest")[:, 0]) for seed in (0, 1))
     assert first != second
 

@@ -1,4 +1,5 @@
 import functools
+import itertools
 
 import keras
 import numpy as np
@@ -84,7 +85,7 @@ def test_a_generator_has_the_points_and_gradients_of_its_plain_form(name):
 
 
 def dense_count(*widths):
-    return sum((inputs + 1) * outputs for inputs, outputs in zip(widths, widths[1:], strict=False))
+    return sum((inputs + 1) * outputs for inputs, outputs in itertools.pairwise(widths))
 
 
 def test_the_default_sizes_are_the_papers():

@@ -7,7 +7,7 @@ from pcgen_tf.data.formats.content import Content
 from pcgen_tf.errors import InputError
 
 _READERS = {
-    **dict.fromkeys([".obj", ".off", ".stl", ".glb"], "meshes.read_mesh"),
+    **{f".{kind}": f"meshes.read_{kind}" for kind in ("obj", "off", "stl", "glb")},
     ".ply": "ply.read_ply",
     ".pcd": "scans.read_pcd",
     **dict.fromkeys([".las", ".laz"], "scans.read_las"),

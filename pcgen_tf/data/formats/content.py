@@ -34,7 +34,9 @@ class NoPointsError(InputError):
 
 
 def text_of(raw: bytes) -> str:
-    return str(webencodings.decode(raw, "utf-8", "replace")[0])
+    """Each of its lines ends in a line feed, perhaps after a carriage return."""
+    text: str = webencodings.decode(raw, "utf-8", "replace")[0]
+    return text if "\n" in text else text.replace("\r", "\n")
 
 
 def require_held(claimed: int, held: int, things: str) -> None:

@@ -2,13 +2,15 @@
 
 import io
 import json
+import operator
 import re
 import struct
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-import trimesh
 
+from pcgen_tf.data.formats import tables
 from pcgen_tf.data.formats.content import Mesh, require_held, require_within_limit, text_of
 from pcgen_tf.errors import InputError
 
@@ -16,14 +18,60 @@ _BINARY_STL_HEADER, _BINARY_STL_FACE = 84, 50
 _COMPRESSIONS = ("KHR_draco_mesh_compression", "EXT_meshopt_compression")
 
 
-def read_mesh(path: Path) -> Mesh | np.ndarray:
-    kind = path.suffix.lower()[1:]
-    checked = {"obj": _checked_obj, "off": _checked_off, "stl": _checked_stl, "glb": _checked_glb}
-    return load(checked[kind](path.read_bytes()), kind)
+def read_obj(path: Path) -> Mesh | np.ndarray:
+    return load(_checked_obj(path.read_bytes()), "obj")
+
+
+def read_stl(path: Path) -> Mesh | np.ndarray:
+    return load(_checked_stl(path.read_bytes()), "stl")
+
+
+def read_glb(path: Path) -> Mesh | np.ndarray:
+    return load(_checked_glb(path.read_bytes()), "glb")
+
+
+def read_off(path: Path) -> Mesh | np.ndarray:
+    text = re.sub("#.*", "", text_of(path.read_bytes()))
+    if not (header := re.match(r"\s*\w*?OFF\s*(\d+)\s+(\d+).*", text)):
+        raise InputError("It does not begin with OFF and the numbers of vertices and faces.")
+    lines = list(filter(bytes.strip, text[header.end() :].encode().splitlines()))
+    vertices, faces = map(int, header.groups())
+    require_held(vertices + faces, len(lines), "vertices and faces")
+    if vertices and len(lines[0].split()) < 3:
+        raise InputError("Its points are two-dimensional.")
+    if faces and (mesh := plain_triangles(lines, vertices, faces, (0, 1, 2))):
+        return mesh
+    return load(b"\n".join([b"OFF\n%d %d 0" % (vertices, faces), *lines]), "off")
+
+
+def plain_triangles(
+    lines: list[bytes], vertices: int, faces: int, columns: Sequence[int]
+) -> Mesh | None:
+    """From lines of vertices and then of faces, if those are all "3 i j k".
+
+    They are two tables, which read several times faster as such than through trimesh.
+    """
+    face_lines = lines[vertices : vertices + faces]
+    count, *corners = face_lines[-1].split()
+    require_held(int(count), len(corners), "corners in its last face")
+    if not vertices or not all(map(operator.methodcaller("startswith", b"3 "), face_lines)):
+        return None
+    try:
+        points = tables.read_rows(
+            b"\n".join(lines[:vertices]), len(lines[0].split()), columns, vertices
+        )
+        rows = tables.read_rows(b"\n".join(face_lines), 1 + len(corners), (1, 2, 3), faces)
+    except InputError:
+        return None
+    if not (rows.min() >= 0 and rows.max() < vertices):
+        raise InputError("A face names a vertex that it does not have.")
+    return Mesh(points.take(rows.astype(np.intp), axis=0))
 
 
 def load(raw: bytes, kind: str) -> Mesh | np.ndarray:
     """All triangles, where the scene puts them; or the points, if there are no faces at all."""
+    import trimesh
+
     # From memory, so that it opens no texture or other file that this one names.
     scene = trimesh.load_scene(io.BytesIO(raw), kind, process=False, skip_materials=True)
     surfaces, clouds = [], []
@@ -34,18 +82,12 @@ def load(raw: bytes, kind: str) -> Mesh | np.ndarray:
             vertices = trimesh.transform_points(part.vertices.view(np.ndarray), transform)
             if len(faces := np.asarray(getattr(part, "faces", ()))):
                 require_held(faces.max() + 1, len(vertices), "vertices")
-                surfaces.append(vertices[faces])
+                surfaces.append(vertices.take(faces, axis=0))
             else:
                 clouds.append(vertices)
     if not surfaces and not clouds:
         raise InputError("It holds no faces and no points.")
     return Mesh(np.concatenate(surfaces)) if surfaces else np.concatenate(clouds)
-
-
-def require_whole_face(line: str) -> None:
-    """For a last line that lists a face as its number of corners and then those."""
-    count, *corners = line.split()
-    require_held(int(count), len(corners), "corners in its last face")
 
 
 def _checked_obj(raw: bytes) -> bytes:
@@ -56,20 +98,6 @@ def _checked_obj(raw: bytes) -> bytes:
     if unfinished or (re.search(r"\n(vt|usemtl)\s", text) and not re.search(r"\n\s*f\s", text)):
         raise InputError("It is cut off: it ends before its faces do.")
     return text.encode()
-
-
-def _checked_off(raw: bytes) -> bytes:
-    text = re.sub("#.*", "", text_of(raw))
-    if not (header := re.match(r"\s*\w*?OFF\s*(\d+)\s+(\d+).*", text)):
-        raise InputError("It does not begin with OFF and the numbers of vertices and faces.")
-    lines = list(filter(str.strip, text[header.end() :].splitlines()))
-    vertices, faces = map(int, header.groups())
-    require_held(vertices + faces, len(lines), "vertices and faces")
-    if faces:
-        require_whole_face(lines[vertices + faces - 1])
-    if vertices and len(lines[0].split()) < 3:
-        raise InputError("Its points are two-dimensional.")
-    return "\n".join([f"OFF\n{vertices} {faces} 0", *lines]).encode()
 
 
 def _checked_stl(raw: bytes) -> bytes:

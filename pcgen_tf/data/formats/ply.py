@@ -67,7 +67,17 @@ def read_ply(path: Path) -> Mesh | np.ndarray:
     elif elements == [vertices]:
         return tables.read_rows(body, len(vertices.properties), columns, vertices.size)
     else:
-        body = _checked_text(elements, body)
+        rows = list(filter(bytes.strip, body.splitlines()))
+        require_held(sum(element.size for element in elements), len(rows), "lines of data")
+        first, faces, *others = elements
+        usual = first is vertices and faces.name == "face" and faces.properties[0][0] == "list"
+        if (
+            usual
+            and not others
+            and (mesh := meshes.plain_triangles(rows, first.size, faces.size, columns))
+        ):
+            return mesh
+        body = b"\n".join(rows)
         # The digits of a text file may say more than its declared type holds.
         for column in columns:
             vertices.properties[column][0] = "double"
@@ -79,15 +89,6 @@ def _header(encoding: str, elements: list[_Element]) -> bytes:
     for name, size, properties in elements:
         lines += [f"element {name} {size}", *(" ".join(["property", *x]) for x in properties)]
     return "\n".join([*lines, "end_header\n"]).encode()
-
-
-def _checked_text(elements: list[_Element], body: bytes) -> bytes:
-    lines = list(filter(bytes.strip, body.splitlines()))
-    claimed = sum(element.size for element in elements)
-    require_held(claimed, len(lines), "lines of data")
-    if elements[-1].properties[0][0] == "list":
-        meshes.require_whole_face(lines[claimed - 1].decode())
-    return b"\n".join(lines)
 
 
 def _checked_binary(

@@ -8,8 +8,9 @@ from typing import NamedTuple
 from pcgen_tf.data.formats.content import NoPointsError
 from pcgen_tf.errors import InputError
 
-COMMENT = r"(?:#(?!N/A)|//|%).*"
-MISSING = ["", "NA", "N/A", "#N/A", "null", "NULL", "None", "-nan(ind)"]
+COMMENT_MARKS = ("#(?!N/A)", "//", "%")
+COMMENT = f"(?:{'|'.join(COMMENT_MARKS)}).*"
+MISSING = ["", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None", "-nan(ind)"]
 
 _NUMBER = re.compile(
     r"[-+\u2212]?(?:(?:\d[\d.,' \u00a0\u202f\u2019]*|[.,]\d+)(?:e[-+]?\d+)?|nan|inf(?:inity)?)",

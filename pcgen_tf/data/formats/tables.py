@@ -1,5 +1,6 @@
 """Points from text tables, through Arrow's CSV reader."""
 
+import contextlib
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,6 +13,7 @@ import pyarrow.csv
 from pcgen_tf.data.formats.content import require_held, text_of
 from pcgen_tf.data.formats.table_layout import (
     COMMENT,
+    COMMENT_MARKS,
     MISSING,
     Layout,
     fields_of,
@@ -23,6 +25,7 @@ from pcgen_tf.errors import InputError
 
 _HEAD_BYTES, _HEAD_ROWS = 2**16, 12
 _STARTS_WITH_NUMBER = re.compile(r'[\s"]*[-+.\d]')
+_IRREGULAR_BLANKS = re.compile(rb"^ |\n | [ \r\n]|\t")
 _GROUPING = re.compile(r"[ '\u00a0\u202f\u2019]")
 _ARROW_BLOCK = 2**24
 
@@ -31,8 +34,6 @@ def read_table(path: Path) -> np.ndarray:
     text = text_of(path.read_bytes())
     if "\0" in text[:_HEAD_BYTES]:
         raise InputError("It is not a text file.")
-    if "\r" in text[:_HEAD_BYTES] and "\n" not in text[:_HEAD_BYTES]:
-        text = text.replace("\r", "\n")
     head = _head(text)
     layout = find_layout(head)
     if not layout.named:
@@ -68,26 +69,20 @@ def _points(body: bytes, layout: Layout) -> np.ndarray:
 
 def _regular_rows(body: bytes, layout: Layout) -> np.ndarray:
     """Raises `ArrowInvalid` at anything that needs a closer look."""
-    for mark in (b"#", b"//", b"%"):
-        if mark[:1] in body:
-            body = re.sub(COMMENT.encode().replace(b"#(?!N/A)|//|%", mark + b"(?!N/A)"), b"", body)
+    for mark in COMMENT_MARKS:
+        if mark[:1].encode() in body:
+            # One mark at a time is found many times faster than any of three.
+            body = re.sub(f"{mark}.*".encode(), b"", body)
     commas = layout.delimiter != "," and b"," in body
     if commas and (b"." in body or not re.search(rb"\b0,|,(?!\d{3}\b)", body[:_HEAD_BYTES])):
         raise pyarrow.ArrowInvalid("Its commas may group thousands.")
-    if layout.delimiter != " ":
-        return _parsed(body, layout, commas)
-    try:
-        return _parsed(body, layout, commas)
-    except pyarrow.ArrowInvalid:
-        return _parsed(_single_spaced(body), layout, commas)
+    if layout.delimiter == " " and not _IRREGULAR_BLANKS.search(body, 0, 300):
+        with contextlib.suppress(pyarrow.ArrowInvalid):
+            return _parsed(body, layout, commas)
+    return _parsed(_single_spaced(body) if layout.delimiter == " " else body, layout, commas)
 
 
 def _parsed(body: bytes, layout: Layout, decimal_commas: bool) -> np.ndarray:
-    # A small first piece, so that a table that is spaced otherwise fails at once.
-    if layout.delimiter == " " and re.search(
-        rb"(?m)^ | $| \r|  |\t", body[:300].rpartition(b"\n")[0]
-    ):
-        raise pyarrow.ArrowInvalid("It is not single-spaced.")
     wanted = [str(column) for column in layout.columns]
     table = pyarrow.csv.read_csv(
         pyarrow.BufferReader(body),
@@ -111,11 +106,12 @@ def _parsed(body: bytes, layout: Layout, decimal_commas: bool) -> np.ndarray:
 
 def _single_spaced(body: bytes) -> bytes:
     """One space between fields, and none at a line's ends."""
-    text = np.frombuffer(body.replace(b"\t", b" ") + b"\n", np.uint8)
+    text = np.frombuffer(b"\n%b\n" % body.replace(b"\t", b" "), np.uint8)
     # The first space of each run stays unless it starts a line; then those that end a line go.
-    after_field = np.concatenate([[False], text[:-1] > 32])
-    kept: bytes = text[(text != 32) | after_field].tobytes()
-    return kept.replace(b" \n", b"\n").replace(b" \r", b"\r")
+    kept = text[1:].compress((text[1:] != 32) | (text[:-1] > 32))
+    if (trailing := (kept[:-1] == 32) & (kept[1:] < 32)).any():
+        kept = kept[:-1].compress(~trailing)
+    return kept.tobytes()
 
 
 def _any_rows(body: str, layout: Layout) -> np.ndarray:
