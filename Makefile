@@ -25,9 +25,12 @@ format: .venv/.lint
 	$(BIN)/ruff format .
 	$(BIN)/clang-format -i $(CXX_FILES)
 
-# SHAPES is an HDF5 file of real shapes; docs/benchmarks.md says more.
+# SHAPES is an HDF5 file of real shapes and MESHES a folder of OFF files; docs/benchmarks.md says more.
 benchmarks: .venv/.benchmarks
 	$(BIN)/python -m benchmarks.cpu $(SHAPES)
+	$(BIN)/python -m benchmarks.evaluation $(SHAPES)
+	$(BIN)/python -m benchmarks.networks $(SHAPES)
+	$(BIN)/python -m benchmarks.data $(SHAPES) $(MESHES)
 
 gpu-test:
 	PYTHON=$(PYTHON) bash tests/kernels/on_gpu.sh $(SHAPES)

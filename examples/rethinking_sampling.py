@@ -20,7 +20,7 @@ import pcgen_tf as pcg
 from pcgen_tf.errors import ScoreWarning
 
 POINTS = 512
-EXTRACTOR_EPOCHS = {"fpd_max": 25, "fpd_mix": 25, "fgd": 8}
+EXTRACTOR_EPOCHS = {"fpd_max": 25, "fpd_mix": 25, "fgd": 5}
 GAN_EPOCHS, NEIGHBOR_GAP, SAMPLE_SETS = 590, 10, 5
 NO_GENERATOR_EPOCHS = 12
 # The paper's seven, and our own measure of what it is about.

@@ -34,10 +34,11 @@ def export_decoder(
     size = model.point_count(num_points)
     decode = functools.partial(model.output_from, num_points=size)
     spec = functools.partial(tf.TensorSpec, [None, model.latent_dim], tf.float32)
-    endpoints = {"decoder": formats.Endpoint(decode, spec("z"))}
+    endpoints = {"decoder": formats.Endpoint(decode, [spec("z")])}
     if model.prior_name:
+        label = [tf.TensorSpec([None], tf.int64, "label")] if model.class_names else []
         endpoints["sampler"] = formats.Endpoint(
-            lambda noise: decode(model.latents_from(noise)), spec("noise")
+            lambda *inputs: decode(model.latents_from(*inputs)), [spec("noise"), *label]
         )
     # On the CPU, since a GPU may round products to fewer digits than the files do.
     with new_path(folder) as draft, tf.device("/CPU:0"):
@@ -46,17 +47,20 @@ def export_decoder(
             formats.require_standard_ops(endpoint)
             formats.write_onnx(endpoint, draft / f"{name}.onnx")
         formats.write_saved_model(endpoints, draft / SAVED_MODEL)
-        manifest = _manifest(model, size, endpoints, _largest_difference(draft, endpoints))
+        manifest = _manifest(model, size, endpoints, _largest_difference(model, draft, endpoints))
         (draft / "manifest.json").write_text(json.dumps(manifest, indent=2) + "\n")
     return manifest
 
 
-def _largest_difference(folder: Path, endpoints: dict[str, formats.Endpoint]) -> float:
+def _largest_difference(
+    model: ShapeModel, folder: Path, endpoints: dict[str, formats.Endpoint]
+) -> float:
     saved_model = formats.open_saved_model(folder / SAVED_MODEL)
+    trials = [(model.noise(batch, batch), model.labels_for(batch, batch)) for batch in (1, 5)]
     differences = []
     for name, endpoint in endpoints.items():
         try:
-            onnx = formats.open_onnx(folder / f"{name}.onnx", endpoint.input.name)
+            onnx = formats.open_onnx(folder / f"{name}.onnx")
         # ONNX Runtime's errors share no narrower base.
         except Exception as error:
             reason = " ".join(str(error).split()).rpartition("failed:")[2]
@@ -65,15 +69,13 @@ def _largest_difference(folder: Path, endpoints: dict[str, formats.Endpoint]) ->
             (SAVED_MODEL, functools.partial(saved_model, name)),
             (f"{name}.onnx", onnx),
         ):
-            differences += [_difference(file, run, endpoint, batch) for batch in (1, 5)]
+            differences += [_difference(file, run, endpoint, inputs) for inputs in trials]
     return max(differences)
 
 
-def _difference(file: str, run: formats.Runner, endpoint: formats.Endpoint, batch: int) -> float:
-    inputs = np.random.default_rng(batch).standard_normal(
-        (batch, endpoint.input.shape[1]), np.float32
-    )
-    expected, actual = np.asarray(endpoint.function(inputs)), run(inputs)
+def _difference(file: str, run: formats.Runner, endpoint: formats.Endpoint, trial: Any) -> float:
+    inputs = {spec.name: value for spec, value in zip(endpoint.inputs, trial, strict=False)}
+    expected, actual = np.asarray(endpoint.function(*inputs.values())), run(**inputs)
     if not np.isfinite(expected).all():
         raise ResultError("The model gives points that are NaN or infinite.")
     errors = np.abs(actual - expected) if actual.shape == expected.shape else np.array(np.inf)
@@ -100,10 +102,11 @@ def _manifest(
         "prior": model.prior_name,
         "normalization": model.normalization,
         "coordinates": f"as in training, where {DESCRIPTIONS[model.normalization]}",
+        "class_names": list(model.class_names),
         "up": model.up,
         "dtype": np.dtype(model.frame.dtype).name,
         "files": [SAVED_MODEL, *(f"{name}.onnx" for name in endpoints)],
-        "inputs": {name: endpoint.input.name for name, endpoint in endpoints.items()},
+        "inputs": {name: endpoint.inputs[0].name for name, endpoint in endpoints.items()},
         "output": formats.OUTPUT_NAME,
         "onnx_opset": formats.ONNX_OPSET,
         "largest_difference_from_keras": difference,

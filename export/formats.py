@@ -1,4 +1,4 @@
-"""Writes functions of one tensor in each format, and opens them again as users' programs will."""
+"""Writes functions of tensors in each format, and opens them again as users' programs will."""
 
 import dataclasses
 import functools
@@ -17,17 +17,19 @@ from pcgen_tf.errors import ResultError
 OUTPUT_NAME = "points"
 ONNX_OPSET = 17
 
-Runner = Callable[[np.ndarray], np.ndarray]
+Runner = Callable[..., np.ndarray]
 
 
 @dataclasses.dataclass
 class Endpoint:
-    function: Callable[[tf.Tensor], tf.Tensor]
-    input: tf.TensorSpec
+    function: Callable[..., tf.Tensor]
+    inputs: list[tf.TensorSpec]
 
     def traced(self) -> Any:
         return tf.function(
-            lambda x: {OUTPUT_NAME: self.function(x)}, input_signature=[self.input], autograph=False
+            lambda *x: {OUTPUT_NAME: self.function(*x)},
+            input_signature=self.inputs,
+            autograph=False,
         )
 
     @functools.cached_property
@@ -49,21 +51,21 @@ def write_saved_model(endpoints: Mapping[str, Endpoint], path: Path) -> None:
     """
     archive = keras.export.ExportArchive()
     for name, endpoint in endpoints.items():
-        archive.add_endpoint(name, endpoint.traced(), [endpoint.input])
+        archive.add_endpoint(name, endpoint.traced(), endpoint.inputs)
     archive.write_out(str(path), verbose=False)
 
 
-def open_saved_model(path: Path) -> Callable[[str, np.ndarray], np.ndarray]:
+def open_saved_model(path: Path) -> Runner:
     loaded = tf.saved_model.load(str(path))
-    return lambda name, x: np.asarray(loaded.signatures[name](tf.constant(x))[OUTPUT_NAME])
+    return lambda name, **inputs: np.asarray(loaded.signatures[name](**inputs)[OUTPUT_NAME])
 
 
 def write_onnx(endpoint: Endpoint, path: Path) -> None:
     tf2onnx.convert.from_function(
-        endpoint.traced(), [endpoint.input], opset=ONNX_OPSET, output_path=str(path)
+        endpoint.traced(), endpoint.inputs, opset=ONNX_OPSET, output_path=str(path)
     )
 
 
-def open_onnx(path: Path, input_name: str) -> Runner:
+def open_onnx(path: Path) -> Runner:
     session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
-    return lambda x: np.asarray(session.run([OUTPUT_NAME], {input_name: x})[0])
+    return lambda **inputs: np.asarray(session.run([OUTPUT_NAME], inputs)[0])

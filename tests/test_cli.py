@@ -1,10 +1,14 @@
+import json
 import os
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 
 import numpy as np
+import onnxruntime
 import pytest
+import trimesh
 from numpy.testing import assert_allclose
 from PIL import Image
 
@@ -102,3 +106,67 @@ def test_a_mistake_gets_one_line_and_changes_nothing(capsys, arguments, cause):
     assert line.startswith("pcgen: error: ")
     assert cause in line
     assert {path.name: path.read_bytes() for path in Path().iterdir()} == {"clouds.npy": before}
+
+
+def test_reconstruct_and_interpolate():
+    clouds, model = 80 * surfaces(3, 20) + 500, runs.load_model(RUN)
+    np.save("parts.npy", clouds)
+    assert pcgen("reconstruct", RUN, "--data", "parts.npy", "--out", "again.npy") == 0
+    assert_allclose(np.load("again.npy"), model.reconstruct(clouds))
+    assert Image.open("again.png").size == (3 * 256, 2 * 256)
+    assert pcgen("interpolate", RUN, "--data", "parts.npy", "--steps", 3, "--out", "path.npy") == 0
+    assert_allclose(np.load("path.npy"), model.interpolate(*clouds[:2], 3))
+    assert Image.open("path.gif").n_frames == 4
+    assert pcgen("interpolate", RUN, "--steps", 3, "--out", "walk.npy") == 0
+    assert_allclose(np.load("walk.npy")[::2], model.sample(2, seed=0), atol=1e-5)
+
+
+def test_meshes_in_millimetres_come_back_in_millimetres():
+    Path("parts").mkdir()
+    for k, length in enumerate(range(70, 91, 2)):
+        trimesh.creation.box([length, 40, 20 + k]).apply_translation([9 * k, 0, 0]).export(
+            f"parts/{k}.stl"
+        )
+    result = installed_command("prepare", "parts", "--out", "parts.h5", PYTHONPROFILEIMPORTTIME="1")
+    assert "10 train, 1 test" in result.stdout
+    assert "tensorflow" not in result.stderr
+    assert Path("parts.png").exists()
+    settings = [*TINY, "epochs=40", "learning_rate=0.03", "normalization=centered"]
+    assert pcgen("train", "vae", "--data", "parts.h5", "--out", "run", *settings) == 0
+    assert pcgen("sample", "run", "-n", 4, "--out", "new", "--format", "xyz") == 0
+    samples = np.array(data.read_clouds("new"))
+    assert 50 < np.ptp(samples[..., 0], axis=1).mean() < 90
+    assert pcgen("export", "run", "--out", "exported") == 0
+    sampler = onnxruntime.InferenceSession("exported/sampler.onnx")
+    noise = np.random.default_rng(0).standard_normal((4, 2), np.float32)
+    assert_allclose(sampler.run(None, {"noise": noise})[0], samples, atol=1e-3)
+    assert json.loads(Path("exported/manifest.json").read_text())["up"] == "z"
+
+
+def test_a_researchers_own_networks_are_named_by_import(capsys):
+    Path("mine.py").write_text(
+        textwrap.dedent("""
+            import keras
+
+            class Halve(keras.layers.Layer):
+                def call(self, x):
+                    return x / 2
+
+            def generator(num_points, width):
+                shape = keras.layers.Reshape((num_points, 3))
+                dense = keras.layers.Dense(3 * num_points)
+                return keras.Sequential([keras.Input((width,)), dense, shape, Halve()])
+
+            def critic():
+                return keras.Sequential([keras.layers.Flatten(), keras.layers.Dense(1)])
+        """)
+    )
+    train = ["train", "gan_paper", "--data", "clouds.npy", "--out", "run", *TINY[:2]]
+    train += ["model.generator=mine.generator", "model.generator_options.width=3"]
+    train += ["model.critic=mine:critic", "model.latent_dim=null"]
+    assert pcgen(*train) == 1
+    assert "--import" in capsys.readouterr().err
+    installed_command(*train, "--import", "mine.py")
+    assert pcgen("sample", "run", "--out", "new.npy") == 1
+    assert "--import" in capsys.readouterr().err
+    assert pcgen("sample", "run", "--out", "new.npy", "--import", "mine") == 0

@@ -67,7 +67,7 @@ def test_a_file_that_would_not_load_is_an_error_and_leaves_nothing(tmp_path):
 
 def test_a_file_with_other_answers_is_an_error(tmp_path, monkeypatch):
     formats, right = pcg.export.formats, pcg.export.formats.open_onnx
-    monkeypatch.setattr(formats, "open_onnx", lambda *where: lambda z: 1.01 * right(*where)(z))
+    monkeypatch.setattr(formats, "open_onnx", lambda *where: lambda z: 1.01 * right(*where)(z=z))
     with pytest.raises(ResultError, match=r"decoder\.onnx differs from Keras"):
         pcg.export.export_decoder(small(), tmp_path)
 

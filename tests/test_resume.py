@@ -120,6 +120,7 @@ def test_loading_a_run_runs_none_of_its_code(tmp_path):
         [keras.Input((2,)), keras.layers.Dense(6), keras.layers.Reshape((2, 3))]
     )
     models.VAE(decoder=decoder).save(tmp_path / "plain.keras")
+    assert runs.load_model(tmp_path / "plain.keras").num_points == 2
     with zipfile.ZipFile(tmp_path / "plain.keras") as plain:
         members = {name: plain.read(name) for name in plain.namelist()}
     call = '{"module": "os", "class_name": "function", "config": "getcwd"}'

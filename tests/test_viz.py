@@ -53,3 +53,11 @@ def test_a_grid_fills_rows_first():
     assert not inked(grid[16:, 16:]).any()
     with pytest.raises(ValueError, match="pixels across"):
         viz.render_grid(clouds, size=10**6)
+
+
+def test_density_is_a_linear_kernel_and_clumps_are_light():
+    points = np.array([[0, 0, 0], [0.05, 0, 0], [0, 0.08, 0], [1, 0, 0]])
+    assert viz.point_density(points)[[0, 3]] == pytest.approx([(1 + 0.5 + 0.2) / 4, 1 / 4])
+    spread = np.random.default_rng(0).uniform(size=(600, 3))
+    colours = viz.colours.density_colours(np.vstack([spread, 0.01 * spread[:200]]))
+    assert colours[:600, 1].mean() < 80 < 230 < colours[600:, 1].mean()

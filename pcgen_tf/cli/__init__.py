@@ -13,7 +13,13 @@ from pcgen_tf.cli.arguments import parse
 from pcgen_tf.errors import PcgenError, Terminated
 from pcgen_tf.files import is_run
 
-_MODULES = {"prepare": "file_commands", "render": "file_commands", "info": "info_command"}
+_MODULES = {
+    "prepare": "file_commands",
+    "render": "file_commands",
+    "info": "info_command",
+    "reconstruct": "latent_commands",
+    "interpolate": "latent_commands",
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -82,11 +82,32 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     add("--out", type=Path, required=True, help=".npy, .h5, or a folder for one file each")
     add("--format", choices=["ply", "xyz"], default="ply", help="of the files in a folder (ply)")
     drawing(add, 64)
+    add("--category", help="a name or a synset, for a conditional model (any)")
     sizing(add)
     importing(add)
     add("--method", choices=["prior", "normal", "posterior", "mixture"], default="prior")
     add("--data", type=Path, help="the clouds to encode, for posterior and mixture")
     add("--components", type=natural, default=2, help="posteriors in each mixture (%(default)s)")
+
+    def showing(add: Any) -> None:
+        add("run", type=Path, help=_RUN)
+        add("--out", type=Path, required=True, help=".npy, .h5 or a folder; pictures go beside it")
+        add("--overwrite", action="store_true", help="replace the output files if they exist")
+        importing(add)
+
+    add = command("reconstruct", "encode and decode shapes, and draw them beside the originals")
+    showing(add)
+    add("--data", type=Path, required=True, help="a file or folder of shapes")
+    add("--split", choices=["train", "val", "test", "all"], help="of those shapes (test, or val)")
+    add("-n", "--count", type=natural, help="only the first so many (all)")
+
+    add = command("interpolate", "go from one shape to another, with a picture and an animation")
+    showing(add)
+    purpose = "two files, or one whose first two shapes serve (two new shapes)"
+    add("--data", type=Path, nargs="+", default=[], help=purpose)
+    add("--steps", type=natural, default=24, help="shapes along the way (%(default)s)")
+    add("--seed", type=natural, default=0, help="for new shapes (0)")
+    add("--category", help="of new shapes, for a conditional model (any)")
 
     add = command("evaluate", "score a run's samples, or any model's, against real shapes")
     add("source", type=Path, help=f"{_RUN}, or a file or folder of samples")

@@ -44,7 +44,7 @@ def render(
         clouds, up = model.sample(count, seed), up or model.up
     else:
         opened = open_source(source)
-        split = "train" if "train" in opened.splits else "all"
+        split = opened.first_split("train")
         shapes = itertools.islice(opened.shapes(split, None, Reading(seed=seed)), count)
         clouds, up = [shape.points for shape in shapes], up or opened.up
     viz.save_picture(viz.render_grid(clouds, up=up, **layout), out, overwrite)

@@ -61,6 +61,7 @@ def sample(
     overwrite: bool,
     points: int | None,
     imports: list[str],
+    category: str | None,
     method: str,
     data: Path | None,
     components: int,
@@ -72,9 +73,11 @@ def sample(
     model = folder.load_shape_model(run)
     if isinstance(model, models.VAE):
         encoded = None if data is None else read_clouds(data)
-        clouds = model.sample(count, seed, method, encoded, components, num_points=points)
+        clouds = model.sample(
+            count, seed, method, encoded, components, category=category, num_points=points
+        )
     elif data is None:
-        clouds = model.sample(count, seed, num_points=points)
+        clouds = model.sample(count, seed, category=category, num_points=points)
     else:
         raise InputError(f"--method {method} needs a VAE; this is a {type(model).__name__}.")
     write_clouds(clouds, out, overwrite, format)

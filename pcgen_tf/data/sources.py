@@ -42,6 +42,10 @@ class Source:
         )
         wanted.require_all_found()
 
+    def first_split(self, *order: str) -> str:
+        """The first of these that it has; "all" if none."""
+        return next((split for split in order if split in self.splits), "all")
+
     def _read(self, splits: set[str], wanted: CategoryFilter, reading: Reading) -> Iterator[Shape]:
         if hasattr(self._content, "element_spec"):
             yield from datasets.shapes_of_dataset(self._content, reading)

@@ -148,7 +148,8 @@ class AutoEncoder(ShapeModel):
 
     def step(self, data: Any, training: bool) -> Terms:
         inputs, targets, weights = keras.utils.unpack_x_y_sample_weight(data)
-        targets = inputs if targets is None else targets
+        # Labels are for the prior.
+        targets = inputs if targets is None or len(targets.shape) == 1 else targets
         clouds = self._clouds_of(inputs)
         step = self.begin_step(tf.shape(clouds.points)[0], weights, training)
 

@@ -214,7 +214,12 @@ class Trainable(keras.Model):
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
-        return cls(**{key: keras.saving.deserialize_keras_object(x) for key, x in config.items()})
+        arguments = {key: keras.saving.deserialize_keras_object(x) for key, x in config.items()}
+        for key, part in arguments.items():
+            # Keras puts this off until the whole is made, but our constructors call their parts.
+            if isinstance(part, keras.Model) and not part.built:
+                part.build_from_config(config[key].get("build_config"))
+        return cls(**arguments)
 
     def get_compile_config(self) -> dict[str, Any]:
         # Saving asks for this first, and loading expects the optimizers' state.

@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import keras
@@ -27,6 +27,8 @@ class ShapeModel(Trainable):
         num_points: N, or None to take the decoder's.
         **kwargs: Those of `Trainable`.
     """
+
+    class_names: Sequence[str] = ()
 
     def __init__(
         self, decoder: keras.Model, latent_dim: int | None, num_points: int | None, **kwargs: Any
@@ -66,13 +68,38 @@ class ShapeModel(Trainable):
         return clouds.reshape(*latents.shape[:-1], size, 3)
 
     def sample(
-        self, count: int, seed: int | None = None, *, num_points: int | None = None
+        self,
+        count: int,
+        seed: int | None = None,
+        *,
+        category: str | int | None = None,
+        num_points: int | None = None,
     ) -> np.ndarray:
         """`count` new clouds [count, N, 3]. With one seed, a larger count starts the same.
 
         Only a deformation generator can make another `num_points` than it trained with.
         """
-        return self.decode(self.latents_from(self.noise(count, seed, num_points)), num_points)
+        noise, labels = self.noise(count, seed, num_points), self.labels_for(count, seed, category)
+        return self.decode(self.latents_from(noise, labels), num_points)
+
+    def walk(
+        self, steps: int = 8, seed: int | None = None, category: str | int | None = None
+    ) -> np.ndarray:
+        """Clouds [steps, N, 3] from one new shape to another, each as likely as a sample."""
+        require_at_least(2, steps=steps)
+        # A quarter circle between two draws of noise is standard normal all along.
+        angles = np.linspace(0, np.pi / 2, steps, dtype=np.float32)
+        noise = np.stack([np.cos(angles), np.sin(angles)], axis=1) @ self.noise(2, seed)
+        labels = self.labels_for(1, seed, category)
+        return self.decode(
+            self.latents_from(noise, None if labels is None else labels.repeat(steps))
+        )
+
+    def labels_for(self, count: int, seed: int | None, category: str | int | None = None) -> Any:
+        if category is not None:
+            raise InputError(
+                "This model knows no categories; train a VAE with model.conditional=true."
+            )
 
     def point_count(self, num_points: int | None) -> int:
         if num_points in (None, self.num_points):
@@ -96,7 +123,7 @@ class ShapeModel(Trainable):
         """What `latents_from` does; None if the model cannot turn noise into new shapes."""
         return "standard normal"
 
-    def latents_from(self, noise: Any) -> Any:
+    def latents_from(self, noise: Any, labels: Any = None) -> Any:
         """The prior: standard normal noise [B, L] -> latent vectors, in standard ops."""
         if self.prior_name is None:
             raise InputError(f"A plain {type(self).__name__} has no prior to sample; train a VAE.")

@@ -1,9 +1,10 @@
 """The beta-VAE of Xiao, Fan and Liu, "Point Cloud Generation via Variational Auto-encoder"."""
 
+import dataclasses
 import functools
 import math
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import keras
@@ -11,11 +12,13 @@ import numpy as np
 import tensorflow as tf
 
 from pcgen_tf import replicas
+from pcgen_tf.data import ShapeSet
+from pcgen_tf.data.categories import key_of
 from pcgen_tf.errors import InputError, require_at_least, require_choice
 from pcgen_tf.models.active_units import ActiveUnits
 from pcgen_tf.models.autoencoder import AutoEncoder
 from pcgen_tf.models.base import Terms, value_of
-from pcgen_tf.models.flow_prior import FlowPrior
+from pcgen_tf.models.priors import PRIORS, Posteriors
 from pcgen_tf.models.step import Step
 
 _NEVER = -1
@@ -39,6 +42,9 @@ class VAE(AutoEncoder):
         prior_steps: Codes seldom fill the standard normal, and what decodes from the gaps is a
             blur. So `fit` ends by learning where they lie, in at most this many steps and no more
             than the model itself has trained. 0 keeps the standard normal as the prior.
+        prior: What learns that: "flow", "mixture" or "vae".
+        class_names: Such as `shapes.class_names`, to learn where each category lies. `fit` then
+            needs a dataset from `to_dataset`, and `sample` takes a `category`.
 
     The other arguments are those of `AutoEncoder`.
     """
@@ -53,10 +59,19 @@ class VAE(AutoEncoder):
         epsilon: float = 0.0,
         warmup_steps: int = 500,
         prior_steps: int = 3000,
+        prior: str = "flow",
+        class_names: Sequence[str] = (),
         **kwargs: Any,
     ) -> None:
         require_at_least(0, beta=beta or 0, relative_beta=relative_beta)
         require_at_least(0, epsilon=epsilon, warmup_steps=warmup_steps, prior_steps=prior_steps)
+        require_choice("prior", prior, *PRIORS)
+        if class_names and not prior_steps:
+            raise InputError(
+                "The categories are learned by the prior, so `prior_steps` cannot be 0."
+            )
+        # `add_state` needs these.
+        self.prior_kind, self.class_names = prior, list(class_names)
         super().__init__(*args, **kwargs)
         self.beta = beta
         self.relative_beta = relative_beta
@@ -68,7 +83,7 @@ class VAE(AutoEncoder):
 
     def add_state(self) -> None:
         super().add_state()
-        self.prior = FlowPrior(self.latent_dim, name="prior")
+        self.prior = PRIORS[self.prior_kind](self.latent_dim, len(self.class_names), name="prior")
         self.prior_fitted_at = self.add_weight(
             (),
             keras.initializers.Constant(_NEVER),
@@ -89,11 +104,17 @@ class VAE(AutoEncoder):
                 "The model has trained on since its prior was fitted. Call `fit_prior` again, or "
                 'sample with method="normal".'
             )
-        return "learned flow"
+        return str(self.prior.description)
 
-    def latents_from(self, noise: Any) -> Any:
+    def latents_from(self, noise: Any, labels: Any = None) -> Any:
         if self.prior_name != "standard normal":
-            return self.prior(noise)
+            return self.prior(
+                noise, tf.zeros_like(noise[:, 0], tf.int64) if labels is None else labels
+            )
+        if self.class_names:
+            raise InputError(
+                "It has not learned its categories yet: finish training, or call `fit_prior`."
+            )
         if self.prior_steps and value_of(self.steps_trained):
             warnings.warn(
                 "This model has no learned prior yet, so its samples come from the standard normal "
@@ -102,18 +123,58 @@ class VAE(AutoEncoder):
             )
         return noise
 
-    def fit_prior(self, clouds: Any, steps: int = 3000, progress: bool = False) -> None:
+    def labels_for(self, count: int, seed: int | None, category: str | int | None = None) -> Any:
+        """Those of one category; or with None, of each as often as it came in training."""
+        if not self.class_names:
+            return super().labels_for(count, seed, category)
+        if category is None:
+            shares = self.prior.shares.numpy().astype(np.float64)
+            rng = np.random.default_rng(None if seed is None else [seed, 1])
+            return rng.choice(len(shares), count, p=shares / shares.sum())
+        keys = [key_of(name) for name in self.class_names]
+        if key_of(str(category)) not in keys:
+            raise InputError(
+                f"There is no category {category}; there are {', '.join(self.class_names)}."
+            )
+        label = keys.index(key_of(str(category)))
+        if self.prior.shares[label] == 0:
+            raise InputError(f"The prior has seen no shape of the category {category}.")
+        return np.full(count, label)
+
+    def fit_prior(
+        self, clouds: Any, steps: int = 3000, progress: bool = False, *, prior: str | None = None
+    ) -> None:
         """Learns the prior from the training shapes, given as `encode` takes them.
 
         `fit` does this by itself for arrays and `tf.data` datasets. Call it for a checkpoint from
-        the middle of training, or after training in any other way.
+        the middle of training, after training in any other way, or to change the kind of `prior`.
         """
         require_at_least(1, steps=steps)
-        self._learn_prior(np.atleast_2d(self.codes_of(clouds)), steps, progress)
+        require_choice("prior", prior, None, *PRIORS)
+        labels = self._labelled(clouds).labels if self.class_names else None
+        codes = np.atleast_2d(self.codes_of(clouds))
+        if prior and prior != self.prior_kind:
+            self.prior_fitted_at.assign(_NEVER)
+            # Keras lets a built model take no new layer.
+            self._tracker.unlock()
+            self._tracker.untrack(self.prior)
+            self.prior = PRIORS[prior](self.latent_dim, len(self.class_names), name="prior")
+            self._tracker.lock()
+            self.prior_kind = prior
+        self._learn_prior(codes, labels, steps, progress)
 
-    def _learn_prior(self, codes: Any, steps: int, progress: bool) -> None:
+    def _labelled(self, shapes: Any) -> ShapeSet:
+        if not isinstance(shapes, ShapeSet):
+            raise InputError(
+                "A VAE with `class_names` learns from a ShapeSet, or its `to_dataset`."
+            )
+        return shapes.with_classes(self.class_names)
+
+    def _learn_prior(self, codes: Any, labels: Any, steps: int, progress: bool) -> None:
         means, deviations = (each.numpy() for each in _posterior(codes))
-        replicas.on_its_own(lambda: self.prior.fit(means, deviations, steps, self.seed, progress))
+        labels = np.zeros(len(means), np.int32) if labels is None else np.asarray(labels)
+        posteriors = Posteriors(means, deviations, labels)
+        replicas.on_its_own(lambda: self.prior.fit(posteriors, steps, self.seed, progress))
         self.prior_fitted_at.assign(self.steps_trained)
 
     def latent_terms(self, codes: tf.Tensor, step: Step, training: bool) -> tuple[tf.Tensor, Terms]:
@@ -134,7 +195,13 @@ class VAE(AutoEncoder):
         return {"loss": reconstruction + weight * excess, "kl_weight": weight}
 
     def fit(self, x: Any = None, *args: Any, **kwargs: Any) -> keras.callbacks.History:
-        self._inputs = functools.partial(_training_batches, x, kwargs.get("validation_split", 0))
+        feed: Any = getattr(x, "feed", None)
+        if self.class_names:
+            shapes = self._labelled(feed and feed.shapes)
+            feed = dataclasses.replace(feed, shapes=shapes, labels=True)
+        self._inputs = functools.partial(
+            _training_batches, x, feed, kwargs.get("validation_split", 0)
+        )
         try:
             history = super().fit(x, *args, **kwargs)
             self.prepare_to_sample(progress=kwargs.get("verbose") != 0)
@@ -151,8 +218,18 @@ class VAE(AutoEncoder):
 
     def prepare_to_sample(self, progress: bool = False) -> None:
         steps = min(self.prior_steps, value_of(self.steps_trained))
-        if steps and self._inputs and (codes := list(map(self.codes_of_batch, self._inputs()))):
-            self._learn_prior(tf.concat(codes, 0), steps, progress)
+        if (
+            steps
+            and self._inputs
+            and (batches := [(self.codes_of_batch(x), y) for x, y in self._inputs()])
+        ):
+            codes, labels = zip(*batches, strict=True)
+            self._learn_prior(
+                tf.concat(codes, 0),
+                np.concatenate(labels) if self.class_names else None,
+                steps,
+                progress,
+            )
 
     def posterior(self, clouds: Any) -> tuple[np.ndarray, np.ndarray]:
         """The means and standard deviations of q(z | cloud), for clouds as `encode` takes them."""
@@ -167,6 +244,7 @@ class VAE(AutoEncoder):
         clouds: Any = None,
         components: int = 2,
         *,
+        category: str | int | None = None,
         num_points: int | None = None,
     ) -> np.ndarray:
         """`count` new clouds [count, N, 3].
@@ -176,15 +254,20 @@ class VAE(AutoEncoder):
                 standard normal. The paper's three ways are "normal": the standard normal;
                 "posterior": q(z | x) for a random x of `clouds`; and "mixture": draws from the
                 posteriors of `components` different clouds, with weights uniform on the simplex.
+            category: A name or a synset, if the model has `class_names`; by default any.
         """
         require_choice("method", method, "prior", "normal", "posterior", "mixture")
         if (method in ("prior", "normal")) != (clouds is None):
             raise InputError(
                 '`clouds` goes with the methods "posterior" and "mixture", and only them.'
             )
+        if method == "prior":
+            return super().sample(count, seed, category=category, num_points=num_points)
+        if category is not None:
+            raise InputError('`category` goes with the method "prior".')
         noise = self.noise(count, seed, num_points)
         if clouds is None:
-            return self.decode(self.latents_from(noise) if method == "prior" else noise, num_points)
+            return self.decode(noise, num_points)
         components = components if method == "mixture" else 1
         require_at_least(1, components=components)
         means, deviations = map(np.atleast_2d, self.posterior(clouds))
@@ -198,7 +281,8 @@ class VAE(AutoEncoder):
 
     def get_config(self) -> dict[str, Any]:
         names = ("beta", "relative_beta", "epsilon", "warmup_steps", "prior_steps")
-        return {**super().get_config(), **{name: getattr(self, name) for name in names}}
+        own = {"prior": self.prior_kind, "class_names": list(self.class_names)}
+        return {**super().get_config(), **own, **{name: getattr(self, name) for name in names}}
 
 
 def _posterior(codes: Any) -> tuple[tf.Tensor, tf.Tensor]:
@@ -208,17 +292,18 @@ def _posterior(codes: Any) -> tuple[tf.Tensor, tf.Tensor]:
     return mean, tf.nn.softplus(spread - 3) + 1e-5
 
 
-def _training_batches(x: Any, validation_split: float) -> Iterator[Any]:
-    """The inputs that `fit` was given, again; none if they can be read only once."""
+def _training_batches(x: Any, feed: Any, validation_split: float) -> Iterator[tuple[Any, Any]]:
+    """The inputs that `fit` was given, again, with any labels; none if they cannot be reread."""
     if isinstance(x, tf.data.Dataset):
         seen = 0
         # A pass of its own, which leaves the order of training alone.
-        for batch in x.feed.batches(0) if hasattr(x, "feed") else x:
-            yield (clouds := keras.utils.unpack_x_y_sample_weight(batch)[0])
+        for batch in feed.batches(0) if feed else x:
+            clouds, labels, _ = keras.utils.unpack_x_y_sample_weight(batch)
+            yield clouds, labels
             if (seen := seen + clouds.shape[0]) >= _MOST_SHAPES_FOR_PRIOR:
                 return
     elif isinstance(x, np.ndarray | tf.Tensor | tf.RaggedTensor):
         # Keras validates on the end of an array.
         count = int(x.shape[0] * (1 - validation_split))
         x = x[: count : math.ceil(count / _MOST_SHAPES_FOR_PRIOR)]
-        yield from (x[start : start + 32] for start in range(0, x.shape[0], 32))
+        yield from ((x[start : start + 32], None) for start in range(0, x.shape[0], 32))

@@ -7,6 +7,7 @@ from typing import Any
 import keras
 
 from pcgen_tf import losses, models, networks
+from pcgen_tf.errors import InputError
 from pcgen_tf.models.autoencoder import LATENT_DIM
 from pcgen_tf.models.wgan import paper_optimizer
 from pcgen_tf.runs import plugins
@@ -75,6 +76,12 @@ def _model(
     }
     if settings.type == "autoencoder":
         return models.AutoEncoder(**arguments)
+    if settings.conditional:
+        if len(class_names) < 2:
+            raise InputError(
+                "`model.conditional` needs shapes of at least two categories, each in a folder."
+            )
+        arguments["class_names"] = class_names
     return models.VAE(**arguments, **settings.model_dump(include={*VAE_SETTINGS}))
 
 

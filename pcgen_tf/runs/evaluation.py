@@ -145,7 +145,7 @@ class Evaluation:
     def _references(self) -> np.ndarray:
         source = open_source(self.reference)
         order = (protocols.SPLIT, "test") if self.protocol else ("test", "val")
-        split = self.split or next((each for each in order if each in source.splits), "all")
+        split = self.split or source.first_split(*order)
         catalog = self._catalog(source, split)
         self._facts["split"] = split if source.splits else None
         seen = (

@@ -43,12 +43,12 @@ Axis = Literal["x", "y", "z"]
 Options = dict[str, JsonValue]
 Names = Annotated[tuple[str, ...], BeforeValidator(_as_names)]
 
-VAE_SETTINGS = ("beta", "relative_beta", "epsilon", "warmup_steps", "prior_steps")
+VAE_SETTINGS = ("beta", "relative_beta", "epsilon", "warmup_steps", "prior_steps", "prior")
 GAN_SETTINGS = ("n_critic", "penalty_weight", "average_decay")
 _DECODING = ("latent_dim", "generator", "generator_options", "decoder_widths")
 _ENCODING = ("encoder_widths", "pooling", "encoder_points")
 _SETTINGS_OF = {
-    "vae": (*_DECODING, *_ENCODING, *VAE_SETTINGS),
+    "vae": (*_DECODING, *_ENCODING, *VAE_SETTINGS, "conditional"),
     "autoencoder": (*_DECODING, *_ENCODING),
     "gan": (*_DECODING, "critic", "critic_options", *GAN_SETTINGS),
     "classifier": ("backbone", "backbone_options"),
@@ -74,6 +74,8 @@ class ModelSettings(Section):
     epsilon: Amount = 0.0
     warmup_steps: Whole = 500
     prior_steps: Whole = 3000
+    prior: Literal["flow", "mixture", "vae"] = "flow"
+    conditional: bool = False
     critic: str = "pointnet_mix"
     critic_options: Options = {}
     n_critic: Count = 10
@@ -88,6 +90,8 @@ class ModelSettings(Section):
         self.refuse_changed(tuple(unused), f"on the type {self.type}")
         if self.generator == "free" and self.type != "gan":
             raise ValueError("the generator `free` passes no gradient to an encoder")
+        if not self.prior_steps:
+            self.refuse_changed(("prior", "conditional"), "when `prior_steps` is 0")
         if self.beta is not None:
             self.refuse_changed(("relative_beta",), "when `beta` is set")
         return self

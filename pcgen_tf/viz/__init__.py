@@ -1,6 +1,6 @@
 """Pictures of point clouds, with no display needed."""
 
 from pcgen_tf.viz.colours import point_density
-from pcgen_tf.viz.pictures import render, render_grid, save_picture
+from pcgen_tf.viz.pictures import render, render_grid, save_animation, save_picture
 
-__all__ = ["point_density", "render", "render_grid", "save_picture"]
+__all__ = ["point_density", "render", "render_grid", "save_animation", "save_picture"]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from pcgen_tf.data.normalization import bounds_of
 from pcgen_tf.errors import InputError, require_at_least, require_choice
 from pcgen_tf.files import new_path
 from pcgen_tf.viz.colours import density_colours, height_colours
@@ -27,10 +28,12 @@ def render(
     elevation: float = 25,
     up: str = "y",
     color: str = "height",
+    framing: Any = None,
 ) -> np.ndarray:
     """One cloud [N, 3] as uint8 [size, size, 3], framed to fit. Angles are in degrees.
 
-    `color` is "height" or "density". Points that are not finite are left out.
+    `color` is "height" or "density". `framing` is other points [M, 3] to frame instead, as for an
+    animation. Points that are not finite are left out.
     """
     require_choice("up", up, *UPRIGHT_AXES)
     require_choice("color", color, "height", "density")
@@ -42,10 +45,14 @@ def render(
     pixels = size * _OVERSAMPLING
     picture = np.full((pixels * pixels, 3), 255, np.uint8)
     if len(points):
-        seen = points @ _camera(azimuth, elevation).T
-        seen -= (seen.min(axis=0) + seen.max(axis=0)) / 2
+        camera = _camera(azimuth, elevation).T
+        seen = points @ camera
+        low, high = bounds_of(
+            seen if framing is None else np.asarray(framing)[:, UPRIGHT_AXES[up]] @ camera
+        )
+        seen -= (low + high) / 2
         radius = max(pixels * min(0.45 / math.sqrt(len(points)), 0.025), 1.0)
-        seen *= (0.48 * pixels - radius) / (np.abs(seen[:, :2]).max() or 1)
+        seen *= (0.48 * pixels - radius) / ((high - low)[:2].max() / 2 or 1)
         colours = height_colours(points[:, 1]) if color == "height" else density_colours(points)
         _draw_balls(picture, pixels, seen, radius, colours)
     return np.asarray(Image.fromarray(picture.reshape(pixels, pixels, 3)).reduce(_OVERSAMPLING))
@@ -74,6 +81,19 @@ def save_picture(
         raise InputError(f"Cannot write {path}: the name of a picture must end in .png.")
     with new_path(path, overwrite) as draft:
         Image.fromarray(picture).save(draft, "PNG")
+
+
+def save_animation(
+    clouds: np.ndarray, path: str | os.PathLike[str], overwrite: bool = False, **view: Any
+) -> None:
+    """Clouds [T, N, 3] as a GIF that plays there and back. `view` goes to `render`."""
+    if Path(path).suffix.lower() != ".gif":
+        raise InputError(f"Cannot write {path}: the name of an animation must end in .gif.")
+    framing = np.concatenate(clouds)
+    first, *rest = (Image.fromarray(render(cloud, framing=framing, **view)) for cloud in clouds)
+    with new_path(path, overwrite) as draft:
+        frames, duration = [*rest, *rest[-2::-1]], max(2000 // len(clouds), 40)
+        first.save(draft, "GIF", save_all=True, append_images=frames, duration=duration, loop=0)
 
 
 def _camera(azimuth: float, elevation: float) -> np.ndarray:

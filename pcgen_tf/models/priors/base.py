@@ -1,0 +1,112 @@
+"""What the learned priors share."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from pcgen_tf.progress import progress_bar
+
+_MOST_WIDTH, _DEPTH = 256, 3
+_BATCH, _LEARNING_RATE = 256, 2e-3
+
+
+class Posteriors(NamedTuple):
+    """The Gaussians [n, L] of the training shapes, and the class [n] of each."""
+
+    means: np.ndarray
+    deviations: np.ndarray
+    labels: np.ndarray
+
+
+class Prior(keras.layers.Layer):
+    """Noise [B, L] and labels [B] -> latent vectors, in standard ops; 0 is the only label
+    if there are no classes.
+
+    Its weights are frozen to the model that holds it; only `fit` changes them. A subclass works on
+    codes of mean 0 and variance 1.
+    """
+
+    description: str
+
+    def __init__(self, latent_dim: int, classes: int, **kwargs: Any) -> None:
+        super().__init__(dtype="float32", **kwargs)
+        self.latent_dim, self.classes = latent_dim, classes
+        self.centre = self.add_weight((latent_dim,), "zeros", name="centre")
+        self.spread = self.add_weight((latent_dim,), "ones", name="spread")
+        if classes:
+            self.shares = self.add_weight((classes,), "ones", name="shares")
+        self.add_state()
+        self.trainable = False
+        self.built = True
+
+    def add_state(self) -> None:
+        raise NotImplementedError
+
+    def transport(self, noise: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
+        raise NotImplementedError
+
+    def learn(self, codes: Posteriors, steps: int, seed: int, progress: bool) -> None:
+        raise NotImplementedError
+
+    def call(self, noise: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
+        return self.centre + self.spread * self.transport(noise, labels)
+
+    def fit(self, codes: Posteriors, steps: int, seed: int, progress: bool) -> None:
+        means, deviations, labels = codes
+        centre = means.mean(axis=0)
+        spread = np.sqrt(means.var(axis=0) + (deviations**2).mean(axis=0))
+        standard = Posteriors((means - centre) / spread, deviations / spread, labels)
+        self.learn(standard, steps, seed, progress)
+        self.centre.assign(centre)
+        self.spread.assign(spread)
+        if self.classes:
+            self.shares.assign(np.bincount(labels, minlength=self.classes) / len(labels))
+
+    def with_class(self, values: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
+        """Values [B, L] and, if there are classes, a unit for each."""
+        if not self.classes:
+            return values
+        # Loud enough to be heard among the code's many units.
+        return tf.concat([values, 4 * tf.one_hot(labels, self.classes)], axis=-1)
+
+    def dense_layers(self, hidden: Any, outputs: int, seed: int) -> Any:
+        """The last starts at 0."""
+        width = min(16 * self.latent_dim, _MOST_WIDTH)
+        for layer_seed in np.random.default_rng(seed).integers(2**31, size=_DEPTH):
+            start = keras.initializers.GlorotUniform(int(layer_seed))
+            hidden = keras.layers.Dense(width, "silu", kernel_initializer=start, dtype="float32")(
+                hidden
+            )
+        return keras.layers.Dense(outputs, kernel_initializer="zeros", dtype="float32")(hidden)
+
+
+def minimize(
+    loss_of: Callable[[tf.Tensor, tf.Tensor, tf.Tensor, tf.Tensor], tf.Tensor],
+    variables: Sequence[Any],
+    codes: Posteriors,
+    steps: int,
+    seed: int,
+    progress: bool,
+) -> None:
+    """`loss_of` gets a batch of codes, their labels, normal noise like them, and uniform [B, 1]."""
+    means, deviations, labels = map(tf.constant, codes)
+    optimizer = keras.optimizers.Adam(keras.optimizers.schedules.CosineDecay(_LEARNING_RATE, steps))
+    optimizer.build(variables)
+
+    @tf.function(jit_compile=True, autograph=False)
+    def learn(rows: tf.Tensor, uniform: tf.Tensor, noise: tf.Tensor) -> None:
+        drawn = tf.gather(means, rows) + tf.gather(deviations, rows) * noise[1]
+        with tf.GradientTape() as tape:
+            loss = loss_of(drawn, tf.gather(labels, rows), noise[0], uniform)
+        optimizer.apply(tape.gradient(loss, variables))
+
+    rng = np.random.default_rng(seed)
+    for _ in progress_bar(steps, "Learning the prior: ", progress):
+        learn(
+            rng.integers(len(means), size=_BATCH),
+            rng.random((_BATCH, 1), np.float32),
+            rng.standard_normal((2, _BATCH, means.shape[1]), np.float32),
+        )

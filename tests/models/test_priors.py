@@ -1,0 +1,59 @@
+import keras
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import pcgen_tf as pcg
+from pcgen_tf.errors import InputError
+from pcgen_tf.models.priors import PRIORS, Posteriors
+from tests.clouds import surfaces
+from tests.models.small import POINTS, small
+
+CENTRES = np.float32([[5, 5, 0], [-1, -1, 0], [5, -1, 3]])
+
+
+@pytest.mark.parametrize("kind", PRIORS)
+def test_a_prior_finds_each_class_s_clusters_and_their_shares(kind):
+    """Class 0 is three parts the first cluster and one the second; class 1 is the third."""
+    rng = np.random.default_rng(0)
+    cluster = np.repeat([0, 1, 2], [240, 80, 80])
+    means = CENTRES[cluster] + 0.2 * rng.standard_normal((400, 3), np.float32)
+    prior = PRIORS[kind](3, 2)
+    prior.fit(Posteriors(means, np.full_like(means, 0.05), cluster // 2), 1500, 0, False)
+    assert_allclose(prior.shares, [0.8, 0.2])
+    noise = rng.standard_normal((2000, 3), np.float32)
+    for label, shares in (0, [0.75, 0.25, 0]), (1, [0, 0, 1]):
+        latents = prior(noise, np.full(2000, label)).numpy()
+        distances = np.linalg.norm(latents[:, None] - CENTRES, axis=-1)
+        assert_allclose(
+            np.bincount(distances.argmin(axis=1), minlength=3) / 2000, shares, atol=0.08
+        )
+        # A VAE's decoder is one smooth map, which leaves a trail between the clusters.
+        assert np.mean(distances.min(axis=1) < 1) > (0.8 if kind == "vae" else 0.92)
+
+
+@pytest.mark.parametrize("kind", PRIORS)
+def test_a_conditional_model_samples_saves_and_exports_by_category(kind, tmp_path):
+    names = ["airplane"] * 6 + ["chair"] * 2
+    shapes = pcg.data.ShapeSet(surfaces(8, POINTS), POINTS, categories=names)
+    model = small(class_names=shapes.class_names, prior_steps=5)
+    model.compile(loss="chamfer", run_eagerly=True)
+    with pytest.raises(InputError, match="not learned its categories"):
+        model.sample(1)
+    model.fit(shapes.to_dataset(), verbose=0)
+    model.fit_prior(shapes, 30, prior=kind)
+    model.save(tmp_path / "model.keras")
+    loaded = keras.saving.load_model(tmp_path / "model.keras")
+    chairs = model.sample(3, seed=0, category="03001627")
+    assert_array_equal(loaded.sample(3, seed=0, category="chair"), chairs)
+    assert not np.allclose(model.sample(3, seed=0, category="airplane"), chairs, atol=1e-5)
+    assert np.mean(model.labels_for(2000, seed=0)) == pytest.approx(0.25, abs=0.03)
+    with pytest.raises(InputError, match="no category sofa"):
+        model.sample(1, category="sofa")
+    manifest = pcg.export.export_decoder(loaded, tmp_path / "out")
+    assert (manifest["class_names"], manifest["prior"]) == (
+        shapes.class_names,
+        PRIORS[kind].description,
+    )
+    sampler = pcg.export.formats.open_onnx(tmp_path / "out" / "sampler.onnx")
+    assert_allclose(sampler(noise=model.noise(3, 0), label=np.ones(3, np.int64)), chairs, atol=1e-5)
