@@ -1,10 +1,11 @@
 """Times the ops and a training step on the CPU, each beside its peers on the same cores.
 
-python -m benchmarks.cpu SHAPES.h5 [--only chamfer emd step large hard others]
+python -m benchmarks.cpu SHAPES.h5 [--only chamfer emd step large hard others watching]
 """
 
 import argparse
 import os
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -12,6 +13,7 @@ from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import keras
 import numpy as np
@@ -20,7 +22,7 @@ from tensorflow_graphics.nn.loss import chamfer_distance as graphics_chamfer
 
 from benchmarks import peers
 from benchmarks.common import beside, milliseconds, print_table, real_pairs
-from pcgen_tf import losses, models, ops
+from pcgen_tf import data, losses, models, ops, runs
 from tests.clouds import hard_pairs
 
 Row = list[str]
@@ -128,6 +130,34 @@ def step_rows(a: np.ndarray, _: np.ndarray) -> Iterator[Row]:
         yield [name, milliseconds(ours), "plain Keras, tensorflow-graphics", beside(faster, ours)]
 
 
+def watching_rows(a: np.ndarray, b: np.ndarray) -> Iterator[Row]:
+    """The default recipe on 512 shapes, cut to 30 epochs, with as many pictures as a whole run."""
+    spent = []
+
+    def timed(name: str) -> Callable[..., None]:
+        hook = getattr(keras.callbacks.CallbackList, name)
+
+        def call(*arguments: Any, **options: Any) -> None:
+            start = time.perf_counter()
+            hook(*arguments, **options)
+            spent.append(time.perf_counter() - start)
+
+        return call
+
+    stretches = np.random.default_rng(0).uniform(0.8, 1, (512, 1, 3))
+    shapes = data.ShapeSet(np.concatenate([a, b] * 8) * stretches)
+    hooks = {name: timed(name) for name in ("on_epoch_end", "on_train_batch_end", "on_train_end")}
+    with (
+        tempfile.TemporaryDirectory() as out,
+        mock.patch.multiple(keras.callbacks.CallbackList, **hooks),
+    ):
+        start = time.perf_counter()
+        runs.train(runs.load_config("vae", ["epochs=30"]), shapes, out, progress=False)
+        whole = time.perf_counter() - start
+    share = f"{milliseconds(1e3 * whole)} ({sum(spent) / whole:.1%})"
+    yield ["logging and checkpoints", milliseconds(1e3 * sum(spent)), "the whole run", share]
+
+
 def large_rows(a: np.ndarray, b: np.ndarray) -> Iterator[Row]:
     """Many shapes laid over each other stand in for a dense scan."""
     jitter = np.random.default_rng(0).normal(0, 1e-3, (2, 1, 100_000, 3))
@@ -159,7 +189,7 @@ def hard_rows(a: np.ndarray, b: np.ndarray) -> Iterator[Row]:
 def main() -> None:
     tf.config.set_visible_devices([], "GPU")
     works = {"chamfer": chamfer_rows, "emd": emd_rows, "step": step_rows}
-    works |= {"large": large_rows, "others": other_rows}
+    works |= {"large": large_rows, "others": other_rows, "watching": watching_rows}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shapes", type=Path)
     parser.add_argument("--only", nargs="+", choices=[*works, "hard"], default=[*works, "hard"])

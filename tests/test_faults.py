@@ -39,8 +39,8 @@ def start(tmp_path, monkeypatch):
 
     yield start
     for process in started:
-        process.kill()
-        process.communicate()
+        with process:
+            process.kill()
 
 
 def finish(process, code=0):

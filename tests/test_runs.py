@@ -6,6 +6,7 @@ import keras
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from pcgen_tf.export import export_decoder
 from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
 
 from pcgen_tf import callbacks, data, runs
@@ -32,8 +33,8 @@ TINY_OF = {
 SAVED = Path(__file__).parent / "saved_runs"
 
 
-def tiny_shapes():
-    return data.ShapeSet(surfaces(8, 20), 16, categories=list("abababab"))
+def tiny_shapes(normalization="shape"):
+    return data.ShapeSet(surfaces(8, 20), 16, normalization, categories=list("abababab"))
 
 
 def train(out, *overrides):
@@ -91,11 +92,38 @@ def test_a_diverging_run_stops_names_the_terms_and_keeps_its_last_good_model(tmp
 )
 def test_runs_of_every_released_format_still_open(run):
     model, expected = runs.load_model(run), json.loads((run / "expected.json").read_text())
-    assert_allclose(model.reconstruct(expected["cloud"]), expected["reconstruction"], atol=1e-5)
+    if "reconstruction" in expected:
+        assert_allclose(model.reconstruct(expected["cloud"]), expected["reconstruction"], atol=1e-5)
+    if "features" in expected:
+        assert_allclose(model.features([expected["cloud"]]), expected["features"], atol=1e-5)
     if "sample" in expected:
         assert_allclose(model.sample(1, seed=0), expected["sample"], atol=1e-4)
     assert int(model.optimizer.iterations) == int(model.steps_trained) > 0
-    assert runs.load_config(run / "config.yaml").num_points == model.num_points
+    assert runs.load_config(run / "config.yaml").normalization == model.normalization
+
+
+@pytest.mark.parametrize("run", sorted(SAVED.glob("*/*/state")), ids=lambda x: x.parent.name)
+def test_saved_states_still_resume(run, tmp_path):
+    """To the logs that their own version went on to."""
+    folder = shutil.copytree(run.parent, tmp_path / "run")
+    config = runs.load_config(folder / "config.yaml", ["epochs=3"])
+    model = runs.train(config, tiny_shapes(config.normalization), folder, progress=False)
+    expected = json.loads((folder / "expected.json").read_text())["logs_of_epoch_3"]
+    assert {k: x[0] for k, x in model.history.history.items()} == pytest.approx(expected, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("kind", "precision"),
+    [(x, "mixed_bfloat16") for x in ("vae", "gan")]
+    + [(x, "mixed_float16") for x in ("gan", "classifier")],
+)
+def test_half_precision_runs_train_and_export_in_float32(kind, precision, tmp_path):
+    config = runs.load_config("vae", [*TINY_OF[kind], f"precision={precision}", "epochs=1"])
+    runs.train(config, tiny_shapes(), tmp_path / "run", progress=False)
+    model = runs.load_model(tmp_path / "run")
+    assert (model.dtype_policy.name, keras.config.dtype_policy().name) == (precision, "float32")
+    if kind != "classifier":
+        assert export_decoder(model, tmp_path / "out")["largest_difference_from_keras"] < 1e-5
 
 
 def test_folders_that_cannot_be_opened_say_why(tmp_path):

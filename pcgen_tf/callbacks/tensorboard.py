@@ -75,7 +75,7 @@ class TensorBoardShapes(keras.callbacks.Callback):
                 done * times // self.params["epochs"] > epoch * times // self.params["epochs"]
             )
 
-        logs = {**logs, "learning_rate": float(self.model.optimizer.learning_rate)}
+        logs = {**logs, "learning_rate": self.model.optimizer.learning_rate.numpy()}
         for name, value in logs.items():
             # Scores of samples are rare enough already.
             scored = name.startswith("val_") and name.removeprefix("val_") not in logs

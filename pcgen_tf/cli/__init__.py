@@ -60,7 +60,7 @@ def _start_tensorflow() -> None:
     try:
         with Path(os.devnull).open("w") as nowhere:
             os.dup2(nowhere.fileno(), 2)
-            importlib.import_module("tensorflow")
+            importlib.import_module("tensorflow").get_logger().setLevel("ERROR")
     finally:
         os.dup2(original, 2)
         os.close(original)

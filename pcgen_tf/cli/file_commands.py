@@ -1,6 +1,5 @@
 """The commands that work on files of shapes, and so need not start TensorFlow."""
 
-import itertools
 from pathlib import Path
 from typing import Any
 
@@ -44,8 +43,7 @@ def render(
         clouds, up = model.sample(count, seed), up or model.up
     else:
         opened = open_source(source)
-        split = opened.first_split("train")
-        shapes = itertools.islice(opened.shapes(split, None, Reading(seed=seed)), count)
-        clouds, up = [shape.points for shape in shapes], up or opened.up
+        clouds = opened.first_clouds(opened.first_split("train"), count, Reading(seed=seed))
+        up = up or opened.up
     viz.save_picture(viz.render_grid(clouds, up=up, **layout), out, overwrite)
     print(f"Drew {len(clouds)} shapes in {out}.")

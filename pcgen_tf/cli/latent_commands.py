@@ -1,6 +1,5 @@
 """The commands that show what a model's latent space holds."""
 
-import itertools
 from pathlib import Path
 
 import numpy as np
@@ -84,5 +83,4 @@ def _with_encoder(model: models.ShapeModel) -> models.AutoEncoder:
 def _first_shapes(path: Path, count: int | None, split: str | None = None) -> list[np.ndarray]:
     source = open_source(path)
     reading = Reading(most_points=2**16, progress=True)
-    shapes = source.shapes(split or source.first_split("test", "val"), None, reading)
-    return [shape.points for shape in itertools.islice(shapes, count)]
+    return source.first_clouds(split or source.first_split("test", "val"), count, reading)

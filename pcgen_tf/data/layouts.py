@@ -22,10 +22,15 @@ SPLIT_WORDS = {
 # Formats that hold all sorts of things besides shapes.
 GENERAL_SUFFIXES = (".txt", ".csv", ".tsv", ".npy", ".npz", ".h5", ".hdf5")
 _Z_UP_SUFFIXES = (".off", ".stl", ".las", ".laz")
-_STRAY_WORDS = re.compile(
-    r"readme|licen[cs]e|notes?|labels?|normals?|colou?rs?|rgb|seg|segs|segmentation|ids?|names?|"
-    r"filelist|files|lists?|splits?|meta|metadata|class|classes|categor(?:y|ies)|synsetoffset|"
-    r"keypoints|landmarks|annotations?|textures?|images?|img|screenshots|poses?|bbox|index"
+# What has such a name is no shape, even if it holds three columns of numbers.
+_NEVER_SHAPES = (
+    "readme|licen[cs]e|labels?|normals|colou?rs|segmentation|keypoints|landmarks|annotations?|"
+    "metadata|textures"
+)
+# What has such a name may be a shape, but it is no surprise if it is not.
+_SELDOM_SHAPES = (
+    f"{_NEVER_SHAPES}|notes?|normal|colou?r|rgb|segs?|ids?|names?|filelist|files|lists?|splits?|"
+    "meta|class|classes|categor(?:y|ies)|synsetoffset|poses?|bbox|index|requirements"
 )
 _NEUTRAL_WORDS = {"shape", "point", "points", "part", "modelnet", "file", "expert", "verified", "d"}
 _NEUTRAL_WORDS |= set.union(*SPLIT_WORDS.values())
@@ -53,7 +58,9 @@ def entries_of(path: Path) -> list[Entry]:
     insides = [Path(*file.parts[len(path.parts) :]) for file in files]
     splits = [next(filter(None, map(listed.get, _ids(root, inner))), "") for inner in insides]
     if by_list := any(splits):
-        if unlisted := splits.count(""):
+        if unlisted := sum(
+            not (x or seldom_a_shape(f)) for x, f in zip(splits, files, strict=True)
+        ):
             message = (
                 f"{unlisted} files under {path} are in none of its split lists, so in no split."
             )
@@ -65,7 +72,12 @@ def entries_of(path: Path) -> list[Entry]:
 
 
 def usual_up(entries: list[Entry]) -> str:
-    return "z" if all(entry.path.suffix.lower() in _Z_UP_SUFFIXES for entry in entries) else "y"
+    suffixes = {entry.path.suffix.lower() for entry in entries} - {*GENERAL_SUFFIXES}
+    return "z" if suffixes and suffixes <= {*_Z_UP_SUFFIXES} else "y"
+
+
+def seldom_a_shape(file: Path) -> bool:
+    return file.suffix.lower() in GENERAL_SUFFIXES and _is_made_of(_SELDOM_SHAPES, file.stem)
 
 
 def label_names(file: Path) -> list[str]:
@@ -91,9 +103,9 @@ def _words(name: str) -> list[str]:
     return re.findall("[a-z]+", name.lower())
 
 
-def _is_stray_name(name: str) -> bool:
+def _is_made_of(pattern: str, name: str) -> bool:
     words = [word for word in _words(name) if word not in _NEUTRAL_WORDS]
-    return bool(words) and all(map(_STRAY_WORDS.fullmatch, words))
+    return bool(words) and all(re.fullmatch(pattern, word) for word in words)
 
 
 def _without_strays(root: Path, files: list[Path]) -> list[Path]:
@@ -104,15 +116,13 @@ def _without_strays(root: Path, files: list[Path]) -> list[Path]:
         if file.suffix.lower() not in GENERAL_SUFFIXES:
             return False
         *folders, _ = file.parts[len(root.parts) :]
-        stem, last = re.fullmatch(r"(.*?)[-_. ]?([A-Za-z]*)", file.stem, re.S).groups()  # type: ignore[union-attr]
-        annex = _STRAY_WORDS.fullmatch(last.lower()) and (file.parent, stem) in stems
-        named = any(map(_is_stray_name, [*folders, file.stem]))
-        return bool(
-            annex
-            or named
-            or _split_of_list(file)
-            or (file.name == "all.csv" and not folders and _shapenet_rows(file))
-        )
+        ending = re.fullmatch(rf"(.+?)[-_. ](?:{_SELDOM_SHAPES})", file.stem, re.I)
+        if ending and (file.parent, ending[1]) in stems:
+            return True
+        if file == root / "all.csv" and _shapenet_rows(file):
+            return True
+        named = any(_is_made_of(_NEVER_SHAPES, name) for name in (*folders, file.stem))
+        return named or bool(_split_of_list(file))
 
     return [file for file in files if not is_stray(file)]
 

@@ -11,7 +11,7 @@ import numpy as np
 from pcgen_tf.data import layouts, workers
 from pcgen_tf.data.catalog import Shape
 from pcgen_tf.data.categories import CategoryFilter
-from pcgen_tf.data.formats import read_file
+from pcgen_tf.data.formats import EMPTY, read_file
 from pcgen_tf.data.formats.content import Mesh, NoPointsError, Stack
 from pcgen_tf.data.layouts import Entry
 from pcgen_tf.data.resampling import resample
@@ -32,12 +32,14 @@ class Reading:
         most_points: A larger cloud keeps a random choice of this many.
         seed: It is the same for every shape, so that copies of a mesh give the same points.
         drop_invalid: Whether points that are not finite are left out, or are an error.
+        enough_shapes: No further file is opened once there are so many.
     """
 
     mesh_points: int = MESH_POINTS
     most_points: int | None = None
     seed: int = 0
     drop_invalid: bool = True
+    enough_shapes: int | None = None
     skip_bad: bool = False
     progress: bool = False
 
@@ -64,7 +66,11 @@ class Reading:
         try:
             content = read_file(entry.path)
         except InputError as error:
-            return _Outcome([], [f"{entry.path}: {error}"], isinstance(error, NoPointsError))
+            # An empty notes.txt is no broken shape.
+            note = layouts.seldom_a_shape(entry.path) and str(error) == EMPTY
+            return _Outcome(
+                [], [f"{entry.path}: {error}"], note or isinstance(error, NoPointsError)
+            )
         clouds, labels = content if isinstance(content, Stack) else ([content], None)
         names = [] if labels is None else layouts.label_names(entry.path)
         outcome = _Outcome([], [])
@@ -106,10 +112,14 @@ def scan(entries: list[Entry], wanted: CategoryFilter, reading: Reading) -> Iter
                 if wanted.accepts(shape.category):
                     dropped.append(shape.dropped)
                     yield shape
+            if reading.enough_shapes is not None and len(dropped) >= reading.enough_shapes:
+                break
     problems, strays = [], []
     for path, outcome in failures:
         # Among shapes of its own kind, a file with no points is more likely a broken one.
         apart = kinds_with_shapes and (path.parent, path.suffix) not in kinds_with_shapes
+        if outcome.holds_something_else and kinds_with_shapes and layouts.seldom_a_shape(path):
+            continue
         if outcome.holds_something_else and apart:
             strays.append(path)
         else:

@@ -1,5 +1,7 @@
 """Anything that holds shapes, behind one interface."""
 
+import dataclasses
+import itertools
 import os
 import warnings
 from collections.abc import Iterable, Iterator
@@ -41,6 +43,13 @@ class Source:
             if wanted.accepts(x.category)
         )
         wanted.require_all_found()
+
+    def first_clouds(self, split: str, count: int | None, reading: Reading) -> list[np.ndarray]:
+        """All, if `count` is None."""
+        shapes = self.shapes(split, None, dataclasses.replace(reading, enough_shapes=count))
+        # Files report what was wrong with them only at their end.
+        some = shapes if isinstance(self, _Files) else itertools.islice(shapes, count)
+        return [shape.points for shape in some][:count]
 
     def first_split(self, *order: str) -> str:
         """The first of these that it has; "all" if none."""

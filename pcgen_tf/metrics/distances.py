@@ -148,14 +148,34 @@ class EarthMovers(Distance):
     def solve(self, pairs: np.ndarray, cutoffs: np.ndarray, lookalikes: list[np.ndarray]) -> Solved:
         if self._gpu:
             return super().solve(pairs, cutoffs, lookalikes)
-        work = 1 + _LOOKALIKE_WORK * np.array([len(each) for each in lookalikes])
+        # Look-alikes that are all but equal to the candidate need only the triangle inequality.
+        apart = [self._all_but_equal(*each) for each in zip(pairs, lookalikes, strict=True)]
+        priced = [each[np.isinf(gaps)] for each, gaps in zip(lookalikes, apart, strict=True)]
+        work = 1 + _LOOKALIKE_WORK * np.array(list(map(len, priced)))
+        settings = self._tolerance, self.slack
         results = [
-            set_kernels.solve(
-                self._prepared, pairs[p], cutoffs[p], lookalikes[p], self._tolerance, self.slack
-            )
-            for p in self._parts(work)
+            set_kernels.solve(self._prepared, pairs[part], cutoffs[part], priced[part], *settings)
+            for part in self._parts(work)
         ]
-        return Solved(*map(np.concatenate, zip(*results, strict=True)))
+        costs, bounds, from_prices = map(np.concatenate, zip(*results, strict=True))
+        others = bounds.repeat(list(map(len, apart))) - np.concatenate(apart)
+        others[np.isinf(others)] = from_prices
+        return Solved(costs, bounds, others)
+
+    def _all_but_equal(self, pair: np.ndarray, lookalikes: np.ndarray) -> np.ndarray:
+        """How far each look-alike's points are from the candidate's in turn; or infinity."""
+
+        def apart(some: np.ndarray) -> np.ndarray:
+            offsets = self.clouds[some] - self.clouds[pair[1]]
+            return np.asarray(np.sqrt(np.einsum("cnd,cnd->cn", offsets, offsets)).mean(axis=1))
+
+        gaps = np.full(len(lookalikes), np.inf, np.float32)
+        if len(lookalikes):
+            near = self.slack / 2 * set_kernels.sliced_bounds(*self._profiles[pair, None])[0, 0]
+            if apart(lookalikes[:1]) <= near:
+                gaps = apart(lookalikes)
+                gaps[gaps > near] = np.inf
+        return gaps
 
     @functools.cached_property
     def _prepared(self) -> np.ndarray:

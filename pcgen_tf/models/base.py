@@ -76,8 +76,9 @@ class Trainable(keras.Model):
         return self.step(data, training=False)
 
     def fit(self, x: Any = None, *args: Any, **kwargs: Any) -> keras.callbacks.History:
+        given = kwargs.get("callbacks") or []
         # A callback that saves the others' state must come after them.
-        callbacks = sorted(kwargs.pop("callbacks", None) or [], key=lambda x: hasattr(x, "meet"))
+        callbacks = sorted(keras.tree.flatten(given), key=lambda x: hasattr(x, "meet"))
         feed = getattr(x, "feed", None)
         for callback in filter(lambda x: hasattr(x, "meet"), callbacks):
             callback.meet(callbacks, feed and feed.shapes.fingerprint())
@@ -91,7 +92,8 @@ class Trainable(keras.Model):
         if isinstance(x, tf.data.Dataset):
             # Keras's default is to shuffle, and to warn that with a dataset it cannot.
             kwargs.setdefault("shuffle", False)
-        if len(args) < 5:
+        # Unless they came by position, or as a list that Keras has set up already.
+        if len(args) < 5 and not isinstance(given, keras.callbacks.CallbackList):
             kwargs["callbacks"] = callbacks
         try:
             return super().fit(x, *args, **kwargs)

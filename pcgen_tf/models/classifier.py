@@ -67,6 +67,9 @@ class Classifier(Trainable):
         super().compile(optimizer, **kwargs)
 
     def fit(self, x: Any = None, *args: Any, **kwargs: Any) -> keras.callbacks.History:
+        labels = args[0] if args else kwargs.get("y")
+        if labels is not None and not np.isin(labels, range(len(self.class_names))).all():
+            raise InputError(f"Labels must be whole numbers from 0 to {len(self.class_names) - 1}.")
         if "validation_data" in kwargs:
             kwargs["validation_data"] = self._labelled(kwargs["validation_data"])
         return super().fit(self._labelled(x), *args, **kwargs)

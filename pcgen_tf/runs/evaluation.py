@@ -46,7 +46,8 @@ class Evaluation:
     seed: int = 0
 
     def run(self) -> Report:
-        require_at_least(1, repeats=self.repeats, count=self.count or 1, points=self.points or 1)
+        sizes = {"repeats": self.repeats, "count": self.count, "points": self.points}
+        require_at_least(1, **{name: size for name, size in sizes.items() if size is not None})
         chosen_names(self.metrics, self.training is not None)
         self._notes: list[str] = []
         self._facts: dict[str, Any] = {}
@@ -62,8 +63,8 @@ class Evaluation:
             if self.repeats > 1:
                 raise InputError("--repeats draws several sets of samples, so it needs a run.")
             given = open_source(self.source).catalog("all", None, self._reading(drop_invalid=False))
-            sizes = [len(cloud) for cloud in given.clouds]
-            size = min(*sizes, protocols.NUM_POINTS if len(set(sizes)) > 1 else sizes[0])
+            lengths = {len(cloud) for cloud in given.clouds}
+            size = min(*lengths, protocols.NUM_POINTS) if len(lengths) > 1 else min(lengths)
         self._size = self.points or (protocols.NUM_POINTS if self.protocol else size)
         self._own_normalization = self.normalization or "none"
         if self.protocol and self.normalization in ("shape", "centered"):

@@ -140,6 +140,14 @@ def test_strays_are_not_shapes_and_broken_shapes_are_not_strays(tmp_path):
     assert any("Skipped" in str(each.message) and "part2" in str(each.message) for each in caught)
 
 
+def test_shapes_with_doubtful_names_are_still_read(tmp_path):
+    names = ["normal/a.txt", "files/b.npy", "pose_01.npy", "class1.txt", "chair_with_normals.txt"]
+    for k, name in enumerate(names):
+        put(tmp_path / name, k)
+    put(tmp_path / "notes.txt", "")
+    assert numbers(data.read_clouds(tmp_path)) == [0, 1, 2, 3, 4]
+
+
 @pytest.mark.parametrize(
     "dataset",
     [

@@ -50,11 +50,13 @@ def test_scores_equal_those_from_all_pairs():
         assert_scores(report, references.set_scores(SAMPLES, REFERENCES, distance), suffix, 1e-5)
 
 
-@pytest.mark.parametrize("kind", ["varied", "collapsed", "two modes"])
+@pytest.mark.parametrize("kind", ["varied", "collapsed", "two modes", "all but equal"])
 def test_pruning_solves_few_pairs_and_misses_no_neighbour(kind, monkeypatch):
     count, solves = 16, []
-    modes = {"varied": count, "collapsed": 1, "two modes": 2}[kind]
-    noise = np.random.default_rng(0).normal(0, 1e-3, (count, 512, 3))
+    modes = {"varied": count, "collapsed": 1, "two modes": 2}.get(kind, 2)
+    noise = np.random.default_rng(0).normal(
+        0, 2e-5 if kind == "all but equal" else 1e-3, (count, 512, 3)
+    )
     samples = CHAIRS[np.arange(count) % modes, :512] + noise
     clouds = np.concatenate([CHAIRS[-count:, :512], samples], dtype="f4")
     exact = ops.earth_movers_distance(clouds[:count, None], clouds[None, count:], 1e-5).numpy()

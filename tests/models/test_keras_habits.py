@@ -95,31 +95,47 @@ def test_xla_gives_the_same_steps():
     assert_same_weights(plain, compiled, atol=1e-5)
 
 
-def test_two_replicas_make_the_same_steps_and_logs_as_one():
-    run_python("""
+@pytest.mark.parametrize("kind", ["vae", "gan", "classifier"])
+def test_two_replicas_make_the_same_steps_and_logs_as_one(kind):
+    code = """
+        import sys
         import tensorflow as tf
 
         cpu = tf.config.list_physical_devices("CPU")[0]
         halves = [tf.config.LogicalDeviceConfiguration()] * 2
         tf.config.set_logical_device_configuration(cpu, halves)
         import keras, numpy as np
+        from pcgen_tf import layers
         from tests.clouds import surfaces
-        from tests.models.small import assert_same_weights, small
+        from tests.models.small import assert_same_weights, small, small_classifier, small_gan
 
-        trained, logs = [], []
+        def normalizing_critic():
+            keras.utils.set_random_seed(0)
+            ending = [layers.GlobalPooling(), keras.layers.Dense(1)]
+            return keras.Sequential([keras.Input((None, 3)), layers.EdgeConv(4, 3), *ending])
+
+        kind, trained, logs = sys.argv[1], [], []
+        clouds = surfaces(11, 512 if kind == "vae" else 32)
+        data = (clouds, np.arange(11) % 2) if kind == "classifier" else clouds
         mirrored = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
         for strategy in tf.distribute.get_strategy(), mirrored:
             with strategy.scope():
-                model = small(beta=0.01, warmup_steps=2)
-                model.compile(keras.optimizers.SGD(0.1), "chamfer")
-            # The last batch has one cloud, so one replica gets none.
-            batches = tf.data.Dataset.from_tensor_slices(surfaces(11, 512)).batch(5)
-            logs.append(model.fit(batches, epochs=2, verbose=0).history)
+                model = {
+                    "vae": lambda: small(beta=0.01, warmup_steps=2, prior_steps=2),
+                    "gan": lambda: small_gan(normalizing_critic(), average_decay=0.5),
+                    "classifier": small_classifier,
+                }[kind]()
+                optimizer = keras.optimizers.SGD(0.1 if kind == "vae" else 0.001)
+                model.compile(optimizer=optimizer, loss="chamfer" if kind == "vae" else None)
+                # The last batch has one cloud, so one replica gets none.
+                batches = tf.data.Dataset.from_tensor_slices(data).batch(5)
+                logs.append(model.fit(batches, epochs=2, verbose=0).history)
             trained.append(model)
         assert_same_weights(*trained, atol=1e-5)
         for name in logs[0]:
-            np.testing.assert_allclose(logs[0][name], logs[1][name], rtol=1e-4, err_msg=name)
-    """)
+            np.testing.assert_allclose(logs[0][name], logs[1][name], 1e-4, 1e-7, err_msg=name)
+    """
+    run_python(code, kind)
 
 
 @pytest.mark.parametrize("policy", ["mixed_float16", "mixed_bfloat16"])

@@ -17,6 +17,7 @@ _READERS = {
     **dict.fromkeys([".h5", ".hdf5"], "arrays.read_hdf5"),
 }
 SUFFIXES = tuple(_READERS)
+EMPTY = "It is empty."
 _MOST_BYTES = 2**32
 
 
@@ -29,7 +30,7 @@ def read_file(path: Path) -> Content:
     try:
         size = path.stat().st_size
         if size == 0:
-            raise InputError("It is empty.")
+            raise InputError(EMPTY)
         # Array files have a limit on their numbers instead, since they are not read whole.
         if size > _MOST_BYTES and module != "arrays":
             raise InputError("It is past the limit of 4 GB for one file.")
