@@ -8,4 +8,5 @@ model:
   generator: free
   latent_dim: 32
   critic: pointnet_mix
+  critic_options: {sigmoid: false}
   n_critic: 2

@@ -21,8 +21,8 @@ from pcgen_tf.errors import ScoreWarning
 
 POINTS = 512
 EXTRACTOR_EPOCHS = {"fpd_max": 25, "fpd_mix": 25, "fgd": 5}
-GAN_EPOCHS, NEIGHBOR_GAP, SAMPLE_SETS = 590, 10, 5
-NO_GENERATOR_EPOCHS = 12
+GAN_EPOCHS, NEIGHBOR_GAP, SAMPLE_SETS = 490, 10, 5
+NO_GENERATOR_POINTS, NO_GENERATOR_EPOCHS = 256, 20
 # The paper's seven, and our own measure of what it is about.
 SCORES = ["fpd_mix", "fpd_max", "fgd", "mmd_emd", "mmd_cd", "cov_emd", "cov_cd", "clumping"]
 # A quarter of the paper's widths.
@@ -33,7 +33,7 @@ NARROW_CRITICS = {
     "attention_max": {"widths": [8, 16, 64, 256]},
     "pointnet2": {
         "widths": [16, 16, 32, 32, 64, 64, 64, 128, 256],
-        "centres": [128, 32],
+        "centres": [64, 16],
         "group_sizes": [16, 16],
     },
     "dgcnn": {"widths": [16, 16, 32, 64, 256], "k": 10},
@@ -87,8 +87,7 @@ class Experiments:
 
     def gan(self, critic: str) -> tuple[pcg.models.WGANGP, pcg.models.WGANGP]:
         """The last checkpoint, and the one a few epochs before it."""
-        settings = [f"model.critic={critic}", "schedule=constant"]
-        settings += ["validation_fraction=0", "scoring.every=0"]
+        settings = [f"model.critic={critic}", "validation_fraction=0", "scoring.every=0"]
         last, earlier = self.epochs(GAN_EPOCHS) + NEIGHBOR_GAP, self.out / f"{critic}_earlier.keras"
         if not earlier.exists():
             self.trained(critic, "gan", self.chairs, *settings, f"epochs={last - NEIGHBOR_GAP}")
@@ -133,13 +132,14 @@ class Experiments:
     def no_generator(self) -> None:
         """Figure 1: one row for each critic, from noise at the left."""
         epochs, shown, rows = self.epochs(NO_GENERATOR_EPOCHS), [], []
+        real = pcg.data.resample(self.test.to_array(), NO_GENERATOR_POINTS)
         for critic, options in NARROW_CRITICS.items():
             path = self.out / f"no_generator_{critic}.npy"
             if not path.exists():
                 np.save(path, self.evolution(critic, options, epochs))
             clouds = np.load(path)
             shown += [*clouds[np.linspace(0, len(clouds) - 1, 6).round().astype(int), 0]]
-            distances = pcg.ops.chamfer_distance(clouds[-1][:, None], self.test.to_array()[None])
+            distances = pcg.ops.chamfer_distance(clouds[-1][:, None], real[None])
             nearest = float(np.mean(np.min(distances, axis=1)))
             rows.append([critic, nearest, float(pcg.metrics.clumping(clouds[-1]).mean())])
         print_table(
@@ -150,16 +150,19 @@ class Experiments:
     def evolution(self, critic: str, options: dict[str, object], epochs: int) -> np.ndarray:
         """The learned clouds at the start and after each epoch."""
         keras.utils.set_random_seed(0)
-        free = pcg.networks.generator("free", POINTS, latent_dim=8)
+        free = pcg.networks.generator("free", NO_GENERATOR_POINTS, latent_dim=8)
         gan = pcg.models.WGANGP(
-            free, pcg.networks.critic(critic, head_widths=[128], **options), n_critic=1
+            free,
+            pcg.networks.critic(critic, sigmoid=False, head_widths=[128], **options),
+            n_critic=2,
         )
         gan.compile(*(pcg.models.wgan.paper_optimizer(rate) for rate in (1e-3, 3e-3)))
         clouds = [gan.decode(np.eye(8))]
         watch = keras.callbacks.LambdaCallback(
             on_epoch_end=lambda *_: clouds.append(gan.decode(np.eye(8)))
         )
-        gan.fit(self.training.to_dataset(8), epochs=epochs, callbacks=[watch], verbose=0)
+        batches = pcg.data.load(self.chairs, NO_GENERATOR_POINTS).to_dataset(8)
+        gan.fit(batches, epochs=epochs, callbacks=[watch], verbose=0)
         return np.array(clouds)
 
     def samplings(self) -> None:
