@@ -22,7 +22,7 @@ from tensorflow_graphics.nn.loss import chamfer_distance as graphics_chamfer
 
 from benchmarks import peers
 from benchmarks.common import beside, milliseconds, print_table, real_pairs
-from pcgen_tf import data, losses, models, ops, runs
+from pcgen_tf import callbacks, data, losses, models, ops, runs
 from tests.clouds import hard_pairs
 
 Row = list[str]
@@ -131,7 +131,7 @@ def step_rows(a: np.ndarray, _: np.ndarray) -> Iterator[Row]:
 
 
 def watching_rows(a: np.ndarray, b: np.ndarray) -> Iterator[Row]:
-    """The default recipe on 512 shapes, cut to 30 epochs, with as many pictures as a whole run."""
+    """A fifth of a default run on 512 shapes: 30 epochs, and two of its ten sets of pictures."""
     spent = []
 
     def timed(name: str) -> Callable[..., None]:
@@ -150,6 +150,9 @@ def watching_rows(a: np.ndarray, b: np.ndarray) -> Iterator[Row]:
     with (
         tempfile.TemporaryDirectory() as out,
         mock.patch.multiple(keras.callbacks.CallbackList, **hooks),
+        mock.patch.object(
+            callbacks, "TensorBoardShapes", partial(callbacks.TensorBoardShapes, snapshots=2)
+        ),
     ):
         start = time.perf_counter()
         runs.train(runs.load_config("vae", ["epochs=30"]), shapes, out, progress=False)

@@ -37,7 +37,7 @@ def critic_work(name: str, form: str, real: tf.Tensor) -> Any:
     generator = networks.generator("fc", real.shape[1])
     gan = models.WGANGP(generator, networks.critic(name), seed=0)
     variables = gan.critic.trainable_variables
-    gan.compile(jit_compile=False)
+    gan.compile()
     gradients = []
     gan.optimizer.apply = lambda found, _: gradients.append(found)
 
@@ -51,7 +51,7 @@ def critic_work(name: str, form: str, real: tf.Tensor) -> Any:
         blend = step.uniform("blend", [1, 1])
         return plain_networks.critic_gradients(score, variables, real, fake, blend)
 
-    return work, variables
+    return work, variables, gan.jit_compile
 
 
 def generator_work(name: str, form: str, real: tf.Tensor) -> Any:
@@ -69,26 +69,26 @@ def generator_work(name: str, form: str, real: tf.Tensor) -> Any:
             total = tf.reduce_mean(make(tf.identity(latents), **inputs) * real)
         return tape.gradient(total, generator.trainable_variables)
 
-    return work, generator.trainable_variables
+    return work, generator.trainable_variables, False
 
 
 def measure(name: str, form: str, real: np.ndarray) -> Result:
     keras.utils.set_random_seed(0)
     build = critic_work if name in networks.BACKBONES else generator_work
-    work, variables = build(name, form, tf.identity(tf.Variable(real)))
+    work, variables, xla_by_default = build(name, form, tf.identity(tf.Variable(real)))
     for gate in (each for each in variables if each.name == "gate"):
         gate.assign(0.5)
     # At rate 0, so that every call has the same gradient.
     optimizer = keras.optimizers.Adam(0.0)
     optimizer.build(variables)
 
-    @tf.function(jit_compile=form == "xla", autograph=False)
+    @tf.function(jit_compile=xla_by_default if form == "ours" else form == "xla", autograph=False)
     def update() -> Any:
         optimizer.apply(gradients := work(), variables)
         return gradients
 
     before, times = _peak_gigabytes(), []
-    while len(times) < 2 or sum(times[1:]) < 3:
+    while len(times) < 2 or sum(times[1:]) < 1.5:
         start = time.perf_counter()
         gradients = update()
         times.append(time.perf_counter() - start)

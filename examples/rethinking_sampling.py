@@ -67,10 +67,10 @@ class Experiments:
             for name, epochs in EXTRACTOR_EPOCHS.items()
         }
 
-    def scores(self, samples: np.ndarray, metrics: str = "mmd cov clumping") -> dict[str, float]:
+    def scores(self, samples: np.ndarray) -> dict[str, float]:
         extractors = self.classifiers.values()
         return pcg.metrics.evaluate(
-            samples, self.test, metrics=metrics, extractors=extractors
+            samples, self.test, metrics="mmd cov clumping", extractors=extractors
         ).scores
 
     def extractors(self) -> None:
@@ -102,22 +102,12 @@ class Experiments:
         rows, shown = [["real training shapes", *map(self.scores(real).get, SCORES)]], [*real[:6]]
         for critic in ("pointnet_max", "pointnet_mix"):
             model, neighbor = self.gan(critic)
-            now = [
-                self.scores(model.sample(count, seed), "clumping") for seed in range(SAMPLE_SETS)
-            ]
-            before = [
-                self.scores(neighbor.sample(count, seed), "clumping") for seed in range(SAMPLE_SETS)
-            ]
             rows.append([critic, *map(self.scores(model.sample(count, 0)).get, SCORES)])
             shown += [*model.sample(6, seed=0)]
-            for name in SCORES[:3]:
-                values, mean_before = (
-                    [each[name] for each in now],
-                    np.mean([x[name] for x in before]),
-                )
-                mean = np.mean(values)
-                changes = np.std(values, ddof=1) / mean, abs(mean - mean_before) / mean
-                spreads.append([critic, name, mean, *(f"{each:.1%}" for each in changes)])
+            for name in self.classifiers:
+                now, before = (self.frechet_of_sets(name, each) for each in (model, neighbor))
+                changes = now.std(ddof=1) / now.mean(), abs(1 - before.mean() / now.mean())
+                spreads.append([critic, name, now.mean(), *(f"{each:.1%}" for each in changes)])
         print_table("One generator under two critics", ["samples", *SCORES], rows)
         header = [
             "critic",
@@ -128,6 +118,12 @@ class Experiments:
         ]
         print_table("How steady the Frechet distances are", header, spreads)
         self.draw("max_and_mix.png", shown, 6)
+
+    def frechet_of_sets(self, name: str, model: pcg.models.WGANGP) -> np.ndarray:
+        features = self.classifiers[name].features
+        real = features(self.test.to_array())
+        sets = (model.sample(len(real), seed) for seed in range(SAMPLE_SETS))
+        return np.array([pcg.metrics.frechet_distance(features(each), real) for each in sets])
 
     def no_generator(self) -> None:
         """Figure 1: one row for each critic, from noise at the left."""

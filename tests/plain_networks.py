@@ -138,7 +138,7 @@ def fully_connected(network, z):
     *hidden, last = of_kind(network, keras.layers.Dense)
     for layer in hidden:
         z = leaky(affine(z, layer))
-    return tf.reshape(tf.sigmoid(affine(z, last)) - 0.5, [len(z), -1, 3])
+    return tf.reshape(tf.sigmoid(affine(z, last)) - 0.5, [z.shape[0], -1, 3])
 
 
 def deform(network, z, directions):
@@ -176,7 +176,7 @@ def graph(network, z):
     convolutions = of_kind(network, layers.GraphConv)
     upsamplings = of_kind(network, layers.GraphUpsampling)
     x = leaky(affine(0.2 * z, *of_kind(network, keras.layers.Dense)))
-    x = tf.reshape(x, [len(z), -1, convolutions[0].kernel.shape[0]])
+    x = tf.reshape(x, [z.shape[0], -1, convolutions[0].kernel.shape[0]])
     for level, layer in enumerate(convolutions):
         theirs, flat = filters(x, layer)
         matrices = tf.reshape(flat, [*theirs.shape, layer.width])

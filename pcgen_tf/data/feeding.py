@@ -1,6 +1,7 @@
 """Batches for training."""
 
 import dataclasses
+import functools
 from collections.abc import Iterator
 from typing import Any
 
@@ -39,23 +40,44 @@ class Feed:
 
     def batches(self, number: int) -> Iterator[Any]:
         """One pass."""
-        count = len(self.shapes)
-        rng = np.random.default_rng([self.seed, number if self.shuffle else 0])
-        order = rng.permutation(count) if self.shuffle else np.arange(count)
-        for start in range(0, count, self.batch_size):
-            chosen = order[start : start + self.batch_size]
-            clouds = self.shapes.draw(chosen, rng, self.sampling)
-            clouds = self.augmentation.apply(clouds, self.shapes.up, rng)
-            yield clouds if self._labels is None else (clouds, self._labels[chosen])
+        return (self._batch(number, place) for place in range(len(self)))
 
     def dataset(self) -> tf.data.Dataset:
-        def next_batches() -> Iterator[Any]:
+        def begin_pass() -> np.int64:
             self.next_pass += 1
-            return self.batches(self.next_pass - 1)
+            return np.int64(self.next_pass - 1)
 
-        clouds = tf.TensorSpec([None, self.shapes.num_points, 3], tf.float32)
-        signature = (clouds, tf.TensorSpec([None], tf.int32)) if self.labels else clouds
-        dataset = tf.data.Dataset.from_generator(next_batches, output_signature=signature)
+        def batch(number: tf.Tensor, place: tf.Tensor) -> Any:
+            types = [tf.float32, tf.int32][: 1 + self.labels]
+            clouds, *labels = tf.nest.flatten(
+                tf.numpy_function(self._batch, [number, place], types)
+            )
+            clouds.set_shape([None, self.shapes.num_points, 3])
+            return (clouds, tf.ensure_shape(labels[0], [None])) if labels else clouds
+
+        def one_pass(_: tf.Tensor) -> tf.data.Dataset:
+            number = tf.numpy_function(begin_pass, [], tf.int64)
+            return tf.data.Dataset.range(len(self)).map(plain(lambda place: batch(number, place)))
+
+        # Not `from_generator`, whose own work on a batch takes as long as ours.
+        plain = tf.autograph.experimental.do_not_convert
+        dataset = tf.data.Dataset.range(1).flat_map(plain(one_pass))
         dataset = dataset.apply(tf.data.experimental.assert_cardinality(len(self))).prefetch(2)
         dataset.feed = self
         return dataset
+
+    def _batch(self, number: int, place: int) -> Any:
+        number = int(number) * self.shuffle
+        chosen = slice(place * self.batch_size, (place + 1) * self.batch_size)
+        shapes = _order(len(self.shapes), self.seed, number if self.shuffle else None)[chosen]
+        rng = np.random.default_rng([self.seed, number, int(place) + 1])
+        clouds = self.shapes.draw(shapes, rng, self.sampling)
+        clouds = self.augmentation.apply(clouds, self.shapes.up, rng)
+        return clouds if self._labels is None else (clouds, self._labels[shapes])
+
+
+@functools.lru_cache(maxsize=4)
+def _order(count: int, seed: int, number: int | None) -> np.ndarray:
+    if number is None:
+        return np.arange(count)
+    return np.random.default_rng([seed, number]).permutation(count)

@@ -30,15 +30,16 @@ def resample(
     if points.ndim < 2 or points.shape[-1] != 3 or points.shape[-2] == 0:
         raise InputError(f"`points` must have shape [..., N, 3] with N >= 1; got {points.shape}.")
     rng = np.random.default_rng(seed)
-    result = np.empty((*points.shape[:-2], num_points, 3), points.dtype)
-    for at in np.ndindex(points.shape[:-2]):
+    clouds = points.reshape(-1, *points.shape[-2:])
+    result = np.empty((len(clouds), num_points, 3), points.dtype)
+    for cloud, drawn in zip(clouds, result, strict=True):
         if sampling == "uniform":
-            rows = _some(points.shape[-2], num_points, rng)
+            rows = _some(len(cloud), num_points, rng)
         else:
             pick = _biased if sampling == "biased" else _farthest
-            rows = rng.permutation(pick(points[at], num_points, rng))
-        result[at] = points[at].take(rows, axis=0)
-    return result
+            rows = rng.permutation(pick(cloud, num_points, rng))
+        cloud.take(rows, axis=0, out=drawn, mode="clip")
+    return result.reshape(*points.shape[:-2], num_points, 3)
 
 
 def _some(size: int, count: int, rng: np.random.Generator) -> np.ndarray:

@@ -1,8 +1,9 @@
 """A set of shapes, ready to train on."""
 
 import copy
+import functools
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -91,10 +92,8 @@ class ShapeSet:
 
     def reach(self) -> float:
         """How far from 0 a normalised coordinate can be."""
-        corners = enumerate(self.catalog.bounds)
-        return max(
-            float(np.abs(self._own_frame(k).then(self.frame).apply(x)).max()) for k, x in corners
-        )
+        offsets = self.catalog.bounds - self._frames[:, None, :3]
+        return float((np.abs(offsets) / self._frames[:, None, 3:]).max())
 
     def fingerprint(self) -> str:
         """Changes with the shapes, their order and their categories, but not with their paths."""
@@ -117,6 +116,7 @@ class ShapeSet:
         """The shapes of a mask or a list of numbers, with the same frame and class names."""
         subset = copy.copy(self)
         subset.catalog = self.catalog.subset(chosen)
+        vars(subset).pop("_frames", None)
         return subset
 
     def to_dataset(
@@ -141,16 +141,21 @@ class ShapeSet:
         changes = augmentation or Augmentation()
         return Feed(self, batch_size, shuffle, seed, sampling, changes, labels).dataset()
 
-    def draw(self, shapes: Iterable[int], rng: np.random.Generator, sampling: str) -> np.ndarray:
+    def draw(self, shapes: np.ndarray, rng: np.random.Generator, sampling: str) -> np.ndarray:
         """Fresh points of some shapes, in the coordinates that a model trains in."""
-        return np.stack(
-            [
-                self._own_frame(k)
-                .then(self.frame)
-                .apply(resample(self.catalog.clouds[k], self.num_points, rng, sampling))
-                for k in shapes
-            ]
-        )
+        batch = np.empty((len(shapes), 3 * self.num_points), np.float32)
+        for row, k in zip(batch, shapes, strict=True):
+            centre, scale = self._frames[k, :3], self._frames[k, 3]
+            points = resample(self.catalog.clouds[k], self.num_points, rng, sampling)
+            # Flat, since NumPy is several times slower over many rows of three.
+            row[:] = (points.ravel() - np.tile(centre, self.num_points)) * (1 / scale)
+        return batch.reshape(-1, self.num_points, 3)
+
+    @functools.cached_property
+    def _frames(self) -> np.ndarray:
+        """The centre and the scale [n, 4] that bring each shape into training's coordinates."""
+        frames = (self._own_frame(k).then(self.frame) for k in range(len(self)))
+        return np.array([[*centre, scale] for centre, scale in frames])
 
     def _own_frame(self, shape: int) -> Frame:
         return frame_of(self.catalog.bounds[shape], self.normalization)

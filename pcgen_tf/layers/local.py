@@ -47,6 +47,8 @@ class SetAbstraction(_LocalLayer):
     within `radius`. With no `centres` there is one, at the origin, whose group is all points.
     """
 
+    quicker_under_xla = True
+
     def __init__(
         self,
         widths: Sequence[int],

@@ -193,6 +193,13 @@ class Trainable(keras.Model):
         # Under a strategy Keras averages the replicas' first batches, and fails if they are uneven.
         self.build_optimizers()
 
+    def _resolve_auto_jit_compile(self) -> bool:
+        # Keras never uses XLA on a CPU, but some layers repay its compiling there too.
+        layers = self._flatten_layers()
+        repays = any(getattr(layer, "quicker_under_xla", False) for layer in layers)
+        possible = not self._distribute_strategy and all(layer.supports_jit for layer in layers)
+        return (repays and possible) or bool(super()._resolve_auto_jit_compile())
+
     def _make_function(self, step_function: Callable[[Any], Terms]) -> Any:
         if not replicas.has_workers(self.distribute_strategy):
             return super()._make_function(step_function)

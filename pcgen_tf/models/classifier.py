@@ -16,7 +16,7 @@ from pcgen_tf.models.base import Terms, Trainable, penalties_of
 from pcgen_tf.models.shape_model import in_float32
 from pcgen_tf.models.step import Step
 
-_HIDDEN, _DROPOUT, _SMOOTHING = 512, 0.4, 0.1
+_MOST_HIDDEN, _DROPOUT, _SMOOTHING = 512, 0.4, 0.1
 
 
 @keras.saving.register_keras_serializable("pcgen_tf")
@@ -45,18 +45,19 @@ class Classifier(Trainable):
         self.backbone = networks.backbone(backbone) if isinstance(backbone, str) else backbone
         size = getattr(self.backbone, "input_shape", (None, None, 3))[1] or 64
         width = self.backbone(keras.ops.zeros((1, size, 3))).shape[-1]
+        hidden = min(_MOST_HIDDEN, 4 * width)
         self.hidden = keras.Sequential(
             [
                 keras.Input((width,)),
                 layers.BatchNorm(),
-                keras.layers.Dense(_HIDDEN, use_bias=False),
+                keras.layers.Dense(hidden, use_bias=False),
                 layers.BatchNorm(),
                 keras.layers.Activation("leaky_relu", dtype="float32"),
             ],
             name="hidden",
         )
         self.logits = keras.layers.Dense(len(self.class_names), dtype="float32", name="logits")
-        self.logits.build((None, _HIDDEN))
+        self.logits.build((None, hidden))
         self.track("loss", "accuracy")
         self.build()
 
@@ -122,7 +123,7 @@ class Classifier(Trainable):
         training = step is not None
         hidden = self.hidden(self.backbone(clouds, training=training), training=training)
         if step:
-            kept = step.uniform("dropout", [_HIDDEN]) >= _DROPOUT
+            kept = step.uniform("dropout", hidden.shape[1:]) >= _DROPOUT
             hidden *= tf.cast(kept, tf.float32) / (1 - _DROPOUT)
         return self.logits(hidden)
 

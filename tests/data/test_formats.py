@@ -66,6 +66,22 @@ def test_text_meshes_as_other_systems_save_them(tmp_path, name, end, encoding):
     assert_array_equal(data.read_cloud(path, 50), expected)
 
 
+@pytest.mark.parametrize(
+    "faces",
+    [
+        "f 1 2 3\nf 1 3 4\nf 2 5 3",
+        "f 1/1/1 2/1/1 3/1/1\nf 1/1/1 3/1/1 4/1/1\nf 2/1/1 5/1/1 3/1/1",
+        "f 1//1 2//1 3//1\n  f\t1//1 3//1 4//1 # half\nf 2//1 5//1 3//1",
+        "f 2 5 3\nf 1 2 3 4",
+        "f -4 -1 -3\nf -5 -4 -3\nf 1 3 4",
+    ],
+)
+def test_obj_faces_in_each_form(tmp_path, faces):
+    vertices = "".join(f"v {x} {y} {z}\n" for x, y, z in SQUARE)
+    (tmp_path / "a.obj").write_text(f"{vertices}vt 0 0\nvn 0 0 1\n{faces}\n")
+    assert_allclose(data.read_cloud(tmp_path / "a.obj").mean(axis=0), [7 / 9, 4 / 9, 0], atol=0.02)
+
+
 def test_a_scene_puts_each_instance_in_its_place(tmp_path):
     scene, box = trimesh.Scene(), trimesh.creation.box()
     scene.add_geometry(box, node_name="one", geom_name="box")

@@ -19,7 +19,24 @@ _COMPRESSIONS = ("KHR_draco_mesh_compression", "EXT_meshopt_compression")
 
 
 def read_obj(path: Path) -> Mesh | np.ndarray:
-    return load(_checked_obj(path.read_bytes()), "obj")
+    text = b"\n" + _checked_obj(path.read_bytes())
+    vertices, faces = (re.findall(rb"\n[ \t]*%b[ \t]+(.*)" % kind, text) for kind in (b"v", b"f"))
+    joined = b"\n".join(faces)
+    # Only if every face is three corners of one form, such as 1/2/3, counted from the start.
+    alike = faces and joined.count(b"/") == len(faces) * faces[0].count(b"/")
+    if (
+        vertices
+        and len(vertices[0].split()) >= 3
+        and alike
+        and len(faces[0].split()) == 3
+        and b"-" not in joined
+    ):
+        numbers = len(faces[0].replace(b"/", b" ").split())
+        corners = range(0, numbers, numbers // 3)
+        table = joined.replace(b"/", b" "), numbers, corners, len(faces)
+        if mesh := _from_tables(vertices, (0, 1, 2), table, first_index=1):
+            return mesh
+    return load(text, "obj")
 
 
 def read_stl(path: Path) -> Mesh | np.ndarray:
@@ -56,14 +73,24 @@ def plain_triangles(
     require_held(int(count), len(corners), "corners in its last face")
     if not vertices or not all(map(operator.methodcaller("startswith", b"3 "), face_lines)):
         return None
+    table = b"\n".join(face_lines), 1 + len(corners), (1, 2, 3), faces
+    return _from_tables(lines[:vertices], columns, table, first_index=0)
+
+
+def _from_tables(
+    vertices: list[bytes],
+    columns: Sequence[int],
+    faces: tuple[bytes, int, Sequence[int], int],
+    first_index: int,
+) -> Mesh | None:
+    """None if the rows are not all alike. `faces` are the arguments of `read_rows`."""
     try:
-        points = tables.read_rows(
-            b"\n".join(lines[:vertices]), len(lines[0].split()), columns, vertices
-        )
-        rows = tables.read_rows(b"\n".join(face_lines), 1 + len(corners), (1, 2, 3), faces)
+        width = len(vertices[0].split())
+        points = tables.read_rows(b"\n".join(vertices), width, columns, len(vertices))
+        rows = tables.read_rows(*faces) - first_index
     except InputError:
         return None
-    if not (rows.min() >= 0 and rows.max() < vertices):
+    if not (rows.min() >= 0 and rows.max() < len(vertices)):
         raise InputError("A face names a vertex that it does not have.")
     return Mesh(points.take(rows.astype(np.intp), axis=0))
 

@@ -1,0 +1,62 @@
+epochs: 2
+batch_size: 32
+learning_rate: 0.0001
+schedule: constant
+precision: float32
+num_points: 16
+normalization: shape
+categories: []
+up:
+sampling: uniform
+validation_fraction: 0.05
+checkpoint_seconds: 30.0
+seed: 0
+model:
+  type: gan
+  latent_dim: 2
+  generator: deform
+  generator_options: {}
+  decoder_widths:
+  - 4
+  - 4
+  - 4
+  encoder_widths:
+  - 64
+  - 128
+  - 256
+  pooling: mix
+  encoder_points: 384
+  beta:
+  relative_beta: 0.003
+  epsilon: 0.0
+  warmup_steps: 500
+  prior_steps: 3000
+  prior: flow
+  conditional: false
+  critic: pointnet_mix
+  critic_options:
+    widths:
+    - 4
+    - 8
+    head_widths:
+    - 4
+  n_critic: 2
+  penalty_weight: 1.0
+  average_decay: 0.9
+  backbone: pointnet_mix
+  backbone_options: {}
+loss:
+  type: emd
+  point_reduction: mean
+  tolerance: 0.15
+  squared: true
+augment:
+  rotation: 0.0
+  mirror:
+  scaling: 0.0
+  jitter: 0.0
+scoring:
+  every: 0
+  metrics:
+  - cd
+  choose_by:
