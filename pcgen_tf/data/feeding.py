@@ -59,7 +59,6 @@ class Feed:
             number = tf.numpy_function(begin_pass, [], tf.int64)
             return tf.data.Dataset.range(len(self)).map(plain(lambda place: batch(number, place)))
 
-        # Not `from_generator`, whose own work on a batch takes as long as ours.
         plain = tf.autograph.experimental.do_not_convert
         dataset = tf.data.Dataset.range(1).flat_map(plain(one_pass))
         dataset = dataset.apply(tf.data.experimental.assert_cardinality(len(self))).prefetch(2)
