@@ -98,7 +98,8 @@ def test_runs_of_every_released_format_still_open(run):
         assert_allclose(model.features([expected["cloud"]]), expected["features"], atol=1e-5)
     if "sample" in expected:
         assert_allclose(model.sample(1, seed=0), expected["sample"], atol=1e-4)
-    assert int(model.optimizer.iterations) == int(model.steps_trained) > 0
+    # Each trained for two steps. The optimizer is the last one's, and the weights the best one's.
+    assert int(model.optimizer.iterations) == 2 >= int(model.steps_trained) > 0
     assert runs.load_config(run / "config.yaml").normalization == model.normalization
 
 
