@@ -133,13 +133,18 @@ def test_mixed_precision_steps_point_the_same_way(policy, critic):
         gan.compile(optimizer=keras.optimizers.SGD(0.01), run_eagerly=True)
         before = [np.concatenate([np.ravel(x) for x in each]) for _, each in gan.optimizers]
         # Loss scaling skips steps until it has found a scale that does not overflow.
-        while not int(gan.optimizer.iterations):
+        # Both steps start from the first weights, so that one's rounding does not steer the other.
+        first = gan.generator.get_weights()
+        while not int(gan.generator_optimizer.iterations):
             assert next(attempts) < 20
+            gan.generator_step(len(CLOUDS))
+        moved = gan.generator.get_weights()
+        gan.generator.set_weights(first)
+        while not int(gan.optimizer.iterations):
+            assert next(attempts) < 40
             gan.steps_trained.assign(0)
             gan.train_on_batch(CLOUDS)
-        while not int(gan.generator_optimizer.iterations):
-            assert next(attempts) < 40
-            gan.generator_step(len(CLOUDS))
+        gan.generator.set_weights(moved)
         scaled = [isinstance(x, keras.optimizers.LossScaleOptimizer) for x, _ in gan.optimizers]
         assert scaled == [gan.compute_dtype == "float16"] * 2
         assert gan.gradient_penalty(tf.constant(CLOUDS)).dtype == tf.float32
@@ -159,8 +164,8 @@ def test_mixed_precision_steps_point_the_same_way(policy, critic):
         for ours, theirs in zip(actual, expected, strict=True)
     ]
     assert cosines[0] > 0.7
-    # Rounding changes who is whose neighbour, and with that the gradient at each point.
-    assert cosines[1] > 0.7 or (critic in ("pointnet2", "dgcnn") and np.isfinite(cosines[1]))
+    # DGCNN finds its neighbours among features, which bfloat16 rounds coarsely.
+    assert cosines[1] > (0.3 if (policy, critic) == ("mixed_bfloat16", "dgcnn") else 0.7)
 
 
 @pytest.mark.parametrize("name", [*GENERATORS, "free"])
