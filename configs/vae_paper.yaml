@@ -1,11 +1,14 @@
 # The settings that "Point Cloud Generation via Variational Auto-encoder" states for its sampling
 # experiments. As its authors report, the samples all look alike. The paper gives no layer widths,
-# latent size or batch size, so those are our defaults.
+# latent size or batch size, so those are ours.
 epochs: 500
+batch_size: 16
 learning_rate: 1.0e-5
 schedule: constant
 num_points: 2500
 model:
+  latent_dim: 32
+  encoder_widths: [64, 128, 256]
   pooling: max
   encoder_points: null
   decoder_widths: [512]

@@ -10,11 +10,11 @@ import argparse
 import functools
 import shutil
 import warnings
-from collections.abc import Iterable
 from pathlib import Path
 
 import keras
 import numpy as np
+from markdown_tables import print_table
 
 import pcgen_tf as pcg
 from pcgen_tf.errors import ScoreWarning
@@ -38,13 +38,6 @@ NARROW_CRITICS = {
     },
     "dgcnn": {"widths": [16, 16, 32, 64, 256], "k": 10},
 }
-
-
-def print_table(title: str, header: list[str], rows: Iterable[list[object]]) -> None:
-    print(f"\n{title}\n\n| {' | '.join(header)} |\n|{'---|' * len(header)}")
-    for row in rows:
-        cells = (f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in row)
-        print(f"| {' | '.join(cells)} |", flush=True)
 
 
 class Experiments:

@@ -6,7 +6,7 @@ from pcgen_tf.layers.graph import GraphConv, GraphUpsampling
 from pcgen_tf.layers.local import EdgeConv, SetAbstraction
 from pcgen_tf.layers.outputs import FreePoints, UnitBox
 from pcgen_tf.layers.pointwise import PointwiseConv
-from pcgen_tf.layers.pooled_pointnet import PooledPointNet, SpatialOrder
+from pcgen_tf.layers.pooled_pointnet import PooledConv, PooledPointNet, SpatialOrder
 from pcgen_tf.layers.pooling import POOLINGS, GlobalPooling
 from pcgen_tf.layers.tree import TreeGraphConv
 
@@ -20,6 +20,7 @@ __all__ = [
     "GraphConv",
     "GraphUpsampling",
     "PointwiseConv",
+    "PooledConv",
     "PooledPointNet",
     "SelfAttention",
     "SetAbstraction",

@@ -9,7 +9,8 @@ import tensorflow as tf
 
 from pcgen_tf.errors import require_choice
 from pcgen_tf.layers.base import LEAKY_SLOPE, Layer, uniform_for
-from pcgen_tf.layers.pooling import POOLINGS
+from pcgen_tf.layers.pointwise import PointwiseConv
+from pcgen_tf.layers.pooling import POOLINGS, GlobalPooling
 from pcgen_tf.ops import pooling
 from pcgen_tf.ops.neighbors import take
 
@@ -51,20 +52,9 @@ class PooledPointNet(Layer):
         # With more points than channels, it is less work to pass the winners through again.
         again = self.mode == "max" and (points.shape[1] or 0) > self.widths[-1]
         features = self._features(points)
-        routes = pooling.find_routes(features, kernel, bias, with_masks=self.mode != "max")
-        pooled = []
-        if self.mode != "avg":
-            winners = (
-                self._features(take(points, routes.winners))
-                if again
-                else take(features, routes.winners)
-            )
-            pooled.append(
-                tf.nn.leaky_relu(pooling.each_with_its_channel(winners, kernel) + bias, slope)
-            )
-        if self.mode != "max":
-            pooled.append(pooling.mean_of_leaky(features, kernel, bias, slope, routes))
-        return tf.cast(tf.concat(pooled, axis=-1), self.compute_dtype)
+        of_rows = (lambda rows: self._features(take(points, rows))) if again else None
+        pooled = pooling.pool(features, kernel, bias, slope, self.mode, of_rows)
+        return tf.cast(pooled, self.compute_dtype)
 
     def compute_output_shape(self, input_shape: Any) -> tuple[Any, ...]:
         return input_shape[0], self.widths[-1] * (2 if self.mode == "mix" else 1)
@@ -73,6 +63,29 @@ class PooledPointNet(Layer):
         for layer in self.hidden:
             points = layer(points)
         return tf.cast(points, tf.float32)
+
+
+@keras.saving.register_keras_serializable("pcgen_tf")
+class PooledConv(PointwiseConv):
+    """A `PointwiseConv` with ReLU and then `GlobalPooling`; in training, by the quick way above."""
+
+    def __init__(self, filters: int, mode: str = "mix", **kwargs: Any) -> None:
+        super().__init__(filters, **{**kwargs, "activation": "relu", "use_bias": True})
+        self.pooling = GlobalPooling(mode, dtype=self.dtype_policy)
+
+    def call(self, points: tf.Tensor, training: bool = False) -> tf.Tensor:
+        if not training:
+            return self.pooling(super().call(points))
+        operands = (tf.cast(each, tf.float32) for each in (points, self.kernel[0], self.bias))
+        features, kernel, bias = operands
+        pooled = pooling.pool(features, kernel, bias, 0.0, self.pooling.mode)
+        return tf.cast(pooled, self.compute_dtype)
+
+    def compute_output_shape(self, input_shape: Any) -> tuple[Any, ...]:
+        return input_shape[0], self.filters * (2 if self.pooling.mode == "mix" else 1)
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "mode": self.pooling.mode}
 
 
 @keras.saving.register_keras_serializable("pcgen_tf")

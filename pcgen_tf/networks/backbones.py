@@ -15,10 +15,11 @@ from pcgen_tf.networks.parts import build_named, dense
 def pointnet(widths: Sequence[int] = (64, 128, 256), pooling: str = "mix") -> keras.Model:
     """`Conv1D` layers of filter size 1 with ReLU, then "max", "avg" or "mix" pooling."""
     features = points = keras.Input((None, 3), name="points")
-    for width in widths:
+    for width in widths[:-1]:
         convolution = layers.PointwiseConv(width, activation="relu", kernel_initializer="he_normal")
         features = convolution(features)
-    return keras.Model(points, layers.GlobalPooling(pooling)(features), name="pointnet")
+    pooled = layers.PooledConv(widths[-1], pooling, kernel_initializer="he_normal")(features)
+    return keras.Model(points, pooled, name="pointnet")
 
 
 def _ordered_for(pooling: str, points: Any) -> Any:

@@ -4,6 +4,7 @@ A maximum depends on one point, and a mean of LeakyReLUs is linear once their si
 first pass finds those points and signs, and what is differentiated is small.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import tensorflow as tf
@@ -27,6 +28,29 @@ def in_spatial_order(points: tf.Tensor) -> tf.Tensor:
     order = library.load().pcgen_spatial_order(tf.cast(tf.stop_gradient(points), tf.float32))
     order.set_shape(points.shape[:2])
     return take(points, order)
+
+
+def pool(
+    features: tf.Tensor,
+    kernel: tf.Tensor,
+    bias: tf.Tensor,
+    slope: float,
+    mode: str,
+    features_of: Callable[[tf.Tensor], tf.Tensor] | None = None,
+) -> tf.Tensor:
+    """LeakyReLU(features @ kernel + bias) under "max", "avg" or "mix" pooling.
+
+    `features_of` computes the features of some points [B, C] anew, so that a maximum's gradient
+    need not pass through those of all.
+    """
+    routes = find_routes(features, kernel, bias, with_masks=mode != "max")
+    pooled = []
+    if mode != "avg":
+        winners = features_of(routes.winners) if features_of else take(features, routes.winners)
+        pooled.append(tf.nn.leaky_relu(each_with_its_channel(winners, kernel) + bias, slope))
+    if mode != "max":
+        pooled.append(mean_of_leaky(features, kernel, bias, slope, routes))
+    return tf.concat(pooled, axis=-1)
 
 
 def find_routes(
