@@ -68,7 +68,8 @@ class AuctionSchedule {
         tolerance_(tolerance),
         cutoff_(cutoff * frame.scale),
         bound_(centroid_distance * (1 - kRounding)),
-        epsilon_(kFirstEpsilon * frame.diagonal) {
+        epsilon_(kFirstEpsilon * frame.diagonal),
+        spacing_(frame.diagonal / sqrt(1.0 * points)) {
     while (AuctionLevel(points, level_ + 1).size >= AuctionLevel::kLeastSize) ++level_;
   }
 
@@ -124,7 +125,7 @@ class AuctionSchedule {
   // Inherited prices can be far out, as when thinning has missed a small distant cluster, and a
   // small epsilon would take all but for ever to mend them. So a phase that has made kPatience bids
   // for each point calls this, and again after each further one.
-  static constexpr int kPatience = 10;
+  static constexpr int kPatience = 16;
   PCGEN_PORTABLE void Hurry() {
     if (inherited_prices_) epsilon_ = fmin(4 * epsilon_, kFirstEpsilon * diagonal_);
   }
@@ -133,8 +134,9 @@ class AuctionSchedule {
   static constexpr double kFirstEpsilon = 0.08;
   // A phase leaves a gap of about 0.56 epsilon between cost and bound on real shapes.
   static constexpr double kUsualGap = 0.585, kLeastGap = 0.5;
-  // Thinning errs by more than this, times the level, so solving more exactly would be wasted.
-  static constexpr double kThinnedTolerance = 0.04;
+  // Thinning errs by more than these shares of the cost, times the level, and of the spacing of its
+  // points. Solving it more exactly would be wasted, as would anything near a loose tolerance.
+  static constexpr double kThinnedTolerance = 0.04, kThinnedSpacing = 0.07, kThinnedLooseness = 3;
   // Covers the float32 error of a distance plus a price.
   static constexpr double kRounding = 3e-7;
   static constexpr double kAbsoluteGap = 1e-6, kLeastEpsilon = 6e-8;
@@ -142,13 +144,17 @@ class AuctionSchedule {
   static constexpr int kMostFailedProofs = 8;
 
   PCGEN_PORTABLE double AllowedGap(double optimum, int level) const {
-    return fmax(fmax(tolerance_, kThinnedTolerance * level) * optimum, kAbsoluteGap * diagonal_);
+    if (level == 0) return fmax(tolerance_ * optimum, kAbsoluteGap * diagonal_);
+    return fmax(fmax(kThinnedLooseness * tolerance_, kThinnedTolerance * level) * optimum,
+                kThinnedSpacing * spacing_ * (1 << level));
   }
   PCGEN_PORTABLE double LastEpsilon(double cost, int level) const {
-    return AllowedGap(fmax(cost - 0.2 * epsilon_, cost / 2), level) / kUsualGap;
+    // The proof measures the gap against the bound, which a loose tolerance leaves well below.
+    const double optimum = fmax(cost - 0.2 * epsilon_, cost / 2);
+    return AllowedGap(level ? optimum : optimum / (1 + 0.7 * tolerance_), level) / kUsualGap;
   }
 
-  double scale_, diagonal_, tolerance_, cutoff_, bound_, epsilon_;
+  double scale_, diagonal_, tolerance_, cutoff_, bound_, epsilon_, spacing_;
   int level_ = 0, failed_proofs_ = 0;
   bool inherited_prices_ = false;
 };
