@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+import warnings
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from pcgen_tf.files import new_path
 from pcgen_tf.models import ShapeModel
 
 from . import formats
+from .endpoints import POINTS, Endpoint, endpoints_of
 
 FORMAT_VERSION = 1
 SAVED_MODEL = "saved_model"
@@ -25,73 +27,69 @@ _TOLERANCE = 1e-4
 def export_decoder(
     model: ShapeModel, folder: str | os.PathLike[str], num_points: int | None = None
 ) -> dict[str, Any]:
-    """Writes saved_model/, decoder.onnx, sampler.onnx and manifest.json; returns the manifest.
+    """Writes saved_model/, an ONNX file for each part, and manifest.json; returns the manifest.
 
-    A model with no prior gets no sampler. Each file is loaded, run and compared with Keras first:
-    if one fails, this raises `ResultError` and leaves nothing behind. Only a deformation generator
-    can make another `num_points` than it trained with.
+    The parts are the decoder, a sampler if the model has a prior, and any encoder. Each file is
+    loaded, run and compared with Keras first: if one fails, this raises `ResultError` and leaves
+    nothing behind. An encoder that cannot be exported is left out, with a warning. Only a
+    deformation generator can make another `num_points` than it trained with.
     """
     size = model.point_count(num_points)
-    decode = functools.partial(model.output_from, num_points=size)
-    spec = functools.partial(tf.TensorSpec, [None, model.latent_dim], tf.float32)
-    endpoints = {"decoder": formats.Endpoint(decode, [spec("z")])}
-    if model.prior_name:
-        label = [tf.TensorSpec([None], tf.int64, "label")] if model.class_names else []
-        endpoints["sampler"] = formats.Endpoint(
-            lambda *inputs: decode(model.latents_from(*inputs)), [spec("noise"), *label]
-        )
+    endpoints, differences = {}, []
     # On the CPU, since a GPU may round products to fewer digits than the files do.
     with new_path(folder) as draft, tf.device("/CPU:0"):
         draft.mkdir()
-        for name, endpoint in endpoints.items():
-            formats.require_standard_ops(endpoint)
-            formats.write_onnx(endpoint, draft / f"{name}.onnx")
+        for name, endpoint in endpoints_of(model, size):
+            path = draft / f"{name}.onnx"
+            try:
+                differences.append(_write_proved_onnx(endpoint, path))
+                endpoints[name] = endpoint
+            except ResultError as error:
+                if name != "encoder":
+                    raise
+                path.unlink(missing_ok=True)
+                warnings.warn(f"{error} The export has no encoder.", stacklevel=2)
         formats.write_saved_model(endpoints, draft / SAVED_MODEL)
-        manifest = _manifest(model, size, endpoints, _largest_difference(model, draft, endpoints))
+        saved_model = formats.open_saved_model(draft / SAVED_MODEL)
+        for name, endpoint in endpoints.items():
+            run = functools.partial(saved_model, name)
+            differences.append(_difference(SAVED_MODEL, run, endpoint))
+        manifest = _manifest(model, size, endpoints, max(differences))
         (draft / "manifest.json").write_text(json.dumps(manifest, indent=2) + "\n")
     return manifest
 
 
-def _largest_difference(
-    model: ShapeModel, folder: Path, endpoints: dict[str, formats.Endpoint]
-) -> float:
-    saved_model = formats.open_saved_model(folder / SAVED_MODEL)
-    trials = [(model.noise(batch, batch), model.labels_for(batch, batch)) for batch in (1, 5)]
+def _write_proved_onnx(endpoint: Endpoint, path: Path) -> float:
+    try:
+        endpoint.require_standard_ops(path.stem)
+        formats.write_onnx(endpoint, path)
+        return _difference(path.name, formats.open_onnx(path), endpoint)
+    except (ResultError, OSError):
+        raise
+    # The errors of tracing, of tf2onnx and of ONNX Runtime share no narrower base.
+    except Exception as error:
+        reason = " ".join(str(error).split()).rpartition("failed:")[2]
+        raise ResultError(f"ONNX Runtime cannot load the exported {path.stem}: {reason}") from error
+
+
+def _difference(file: str, run: formats.Runner, endpoint: Endpoint) -> float:
+    """The largest over the trials."""
     differences = []
-    for name, endpoint in endpoints.items():
-        try:
-            onnx = formats.open_onnx(folder / f"{name}.onnx")
-        # ONNX Runtime's errors share no narrower base.
-        except Exception as error:
-            reason = " ".join(str(error).split()).rpartition("failed:")[2]
-            raise ResultError(f"ONNX Runtime cannot load the exported {name}: {reason}") from error
-        for file, run in (
-            (SAVED_MODEL, functools.partial(saved_model, name)),
-            (f"{name}.onnx", onnx),
-        ):
-            differences += [_difference(file, run, endpoint, inputs) for inputs in trials]
+    for inputs, expected in endpoint.trials:
+        actual = run(**inputs)
+        errors = np.abs(actual - expected) if actual.shape == expected.shape else np.array(np.inf)
+        # Where two neighbours are all but equally near, rounding may pick either, and points move.
+        difference = float(np.median(errors) if "TopKV2" in endpoint.op_names else errors.max())
+        # The size of the shapes, which may be far from the origin; or float32's limit.
+        size = np.ptp(expected, axis=(0, 1)).max() if endpoint.output == POINTS else 1.0
+        if not difference <= max(_TOLERANCE * size, 8 * np.spacing(np.abs(expected).max())):
+            raise ResultError(f"The exported {file} differs from Keras by {difference:.3g}.")
+        differences.append(difference)
     return max(differences)
 
 
-def _difference(file: str, run: formats.Runner, endpoint: formats.Endpoint, trial: Any) -> float:
-    inputs = {spec.name: value for spec, value in zip(endpoint.inputs, trial, strict=False)}
-    expected, actual = np.asarray(endpoint.function(*inputs.values())), run(**inputs)
-    if not np.isfinite(expected).all():
-        raise ResultError("The model gives points that are NaN or infinite.")
-    errors = np.abs(actual - expected) if actual.shape == expected.shape else np.array(np.inf)
-    # Where two neighbours are all but equally near, rounding may pick either, and points move.
-    difference = float(np.median(errors) if "TopKV2" in endpoint.op_names else errors.max())
-    # The size of the shapes, which may be far from the origin; or float32's limit.
-    allowed = max(
-        _TOLERANCE * np.ptp(expected, axis=(0, 1)).max(), 8 * np.spacing(np.abs(expected).max())
-    )
-    if not difference <= allowed:
-        raise ResultError(f"The exported {file} differs from Keras by {difference:.3g}.")
-    return difference
-
-
 def _manifest(
-    model: ShapeModel, num_points: int, endpoints: dict[str, formats.Endpoint], difference: float
+    model: ShapeModel, num_points: int, endpoints: dict[str, Endpoint], difference: float
 ) -> dict[str, Any]:
     return {
         "format_version": FORMAT_VERSION,
@@ -107,7 +105,7 @@ def _manifest(
         "dtype": np.dtype(model.frame.dtype).name,
         "files": [SAVED_MODEL, *(f"{name}.onnx" for name in endpoints)],
         "inputs": {name: endpoint.inputs[0].name for name, endpoint in endpoints.items()},
-        "output": formats.OUTPUT_NAME,
+        "output": POINTS,
         "onnx_opset": formats.ONNX_OPSET,
         "largest_difference_from_keras": difference,
     }

@@ -1,14 +1,18 @@
 import json
+import pickle
+from functools import partial
 
 import keras
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from tensorflow.core.protobuf import saved_model_pb2
 
 import pcgen_tf as pcg
 from pcgen_tf.errors import InputError, ResultError
+from pcgen_tf.models.priors import PRIORS
 from tests.clouds import surfaces
 from tests.models.small import LATENTS, POINTS, small
+from tests.networks.small import CRITICS, GENERATORS, small_critic, small_generator
 from tests.processes import run_python
 
 
@@ -17,35 +21,121 @@ def with_decoder(*layers):
     return pcg.models.VAE(decoder=keras.Sequential([keras.Input((LATENTS,)), *layers, *ending]))
 
 
-def test_exports_match_keras_in_a_process_without_the_package(tmp_path):
-    model = small(normalization="shape")
-    model.fit_prior(surfaces(4, POINTS), steps=5)
-    manifest = pcg.export.export_decoder(model, tmp_path / "out")
-    assert json.loads((tmp_path / "out" / "manifest.json").read_text()) == manifest
-    assert (manifest["num_points"], manifest["normalization"]) == (POINTS, "shape")
-    code = """
-        import sys
-        import numpy as np, onnxruntime
+def with_prior(kind, **options):
+    names = ["airplane", "chair"] * 4
+    shapes = pcg.data.ShapeSet(surfaces(8, POINTS), POINTS, categories=names)
+    model = small(normalization="shape", prior_steps=1, **options)
+    model.fit_prior(shapes, steps=5, prior=kind)
+    return model
 
-        z = np.random.default_rng(7).standard_normal((3, 4), np.float32)
-        results = [
-            onnxruntime.InferenceSession(f"out/{file}.onnx").run(["points"], {name: z})[0]
-            for file, name in [("decoder", "z"), ("sampler", "noise")]
-        ]
-        assert "tensorflow" not in sys.modules
-        import tensorflow as tf
 
-        signatures = tf.saved_model.load("out/saved_model").signatures
-        for signature, name in ("decoder", "z"), ("serving_default", "z"), ("sampler", "noise"):
-            results.append(signatures[signature](**{name: z})["points"])
-        assert "pcgen_tf" not in sys.modules
-        np.save("results.npy", results)
-    """
-    run_python(code, cwd=tmp_path)
-    decoded, sampled = model.sample(3, 7, "normal"), model.sample(3, 7)
-    assert not np.allclose(decoded, sampled, atol=1e-3)
-    expected = [decoded, sampled, decoded, decoded, sampled]
-    assert_allclose(np.load(tmp_path / "results.npy"), expected, atol=1e-5)
+def in_frame(normalization, centre):
+    frame = [[centre, -2 * centre, 0], 30]
+    return small(pcg.models.AutoEncoder, normalization=normalization, frame=frame)
+
+
+MODELS = {
+    **{kind: partial(with_prior, kind) for kind in PRIORS},
+    "conditional": partial(with_prior, "mixture", class_names=["airplane", "chair"]),
+    "centered": partial(in_frame, "centered", 0),
+    "survey": partial(in_frame, "dataset", 4e6),
+    **{
+        f"gan {name}": lambda name=name: pcg.models.WGANGP(
+            small_generator(name), small_critic("pointnet_max")
+        )
+        for name in GENERATORS
+    },
+    **{
+        f"vae {name} {encoder}": lambda name=name, encoder=encoder: pcg.models.VAE(
+            encoder=pcg.networks.backbone(encoder, **CRITICS[encoder]),
+            decoder=small_generator(name),
+            prior_steps=0,
+        )
+        for name, encoder in zip(
+            GENERATORS, ["pointnet_mix", "attention_max", "dgcnn", "pugan"], strict=True
+        )
+    },
+}
+CONSUMER = """
+    import pickle, sys
+    from pathlib import Path
+    import numpy as np, onnxruntime
+
+    sys.modules["pcgen_tf"] = None
+    calls = pickle.loads(Path("calls").read_bytes())
+    results = []
+    for name, part, inputs in calls:
+        session = onnxruntime.InferenceSession(f"{name}/{part}.onnx")
+        results.append(session.run(["z" if part == "encoder" else "points"], inputs))
+    assert "tensorflow" not in sys.modules
+    import tensorflow as tf
+
+    loaded = {name: tf.saved_model.load(f"{name}/saved_model") for name in {x[0] for x in calls}}
+    for (name, part, inputs), found in zip(calls, results):
+        for signature in [part, "serving_default"][: 1 + (part == "decoder")]:
+            outputs = loaded[name].signatures[signature](**inputs)
+            found.append(outputs["z" if part == "encoder" else "points"].numpy())
+    Path("results").write_bytes(pickle.dumps(results))
+"""
+
+
+def calls_to(model, batch):
+    noise = model.noise(batch, seed=7)
+    yield "decoder", {"z": noise}, model.decode(noise)
+    if model.prior_name:
+        label = {"label": model.labels_for(batch, seed=7)} if model.class_names else {}
+        yield "sampler", {"noise": noise, **label}, model.sample(batch, seed=7)
+    if isinstance(model, pcg.models.AutoEncoder):
+        clouds = model.frame.restore(surfaces(batch, 40 + batch) + 0.3).astype(model.frame.dtype)
+        yield "encoder", {"points": clouds}, model.encode(clouds)
+
+
+def test_every_model_matches_keras_in_a_process_without_the_package(tmp_path):
+    calls = []
+    for name, make in MODELS.items():
+        manifest = pcg.export.export_decoder(model := make(), tmp_path / name)
+        assert json.loads((tmp_path / name / "manifest.json").read_text()) == manifest
+        calls += [(name, *call) for batch in (1, 2, 33) for call in calls_to(model, batch)]
+    (tmp_path / "calls").write_bytes(pickle.dumps([call[:3] for call in calls]))
+    run_python(CONSUMER, cwd=tmp_path)
+    results = pickle.loads((tmp_path / "results").read_bytes())
+    for (name, part, _, expected), found in zip(calls, results, strict=True):
+        errors = np.abs(np.array(found) - expected)
+        # Rounding may choose other neighbours for a few points.
+        error = np.quantile(errors, 0.9) if "graph" in name or "dgcnn" in name else errors.max()
+        assert error < 2e-5 * model_scale(name, part), (name, part)
+
+
+def model_scale(name, part):
+    return 30 if name in ("centered", "survey") and part != "encoder" else 1
+
+
+def test_the_signatures_are_those_that_tensorflow_serving_expects(tmp_path):
+    pcg.export.export_decoder(small(), tmp_path)
+    saved = saved_model_pb2.SavedModel.FromString(
+        (tmp_path / "saved_model" / "saved_model.pb").read_bytes()
+    )
+    (graph,) = saved.meta_graphs
+    assert graph.meta_info_def.tags == ["serve"]
+    for name, given, made in [
+        ("serving_default", "z", "points"),
+        ("decoder", "z", "points"),
+        ("sampler", "noise", "points"),
+        ("encoder", "points", "z"),
+    ]:
+        signature = graph.signature_def[name]
+        assert signature.method_name == "tensorflow/serving/predict"
+        assert ([*signature.inputs], [*signature.outputs]) == ([given], [made])
+        assert signature.inputs[given].tensor_shape.dim[0].size == -1
+
+
+def test_an_encoder_that_needs_our_ops_does_not_stop_the_decoder_s_export(tmp_path):
+    encoder = pcg.networks.backbone("pointnet2", **CRITICS["pointnet2"])
+    model = pcg.models.AutoEncoder(encoder=encoder, decoder=small_generator("fc"))
+    with pytest.warns(UserWarning, match="PcgenFarthest.*no encoder"):
+        manifest = pcg.export.export_decoder(model, tmp_path)
+    assert manifest["files"] == ["saved_model", "decoder.onnx"]
+    assert not (tmp_path / "encoder.onnx").exists()
 
 
 def test_a_plain_autoencoder_gets_no_sampler_and_nothing_is_overwritten(tmp_path):
@@ -55,6 +145,7 @@ def test_a_plain_autoencoder_gets_no_sampler_and_nothing_is_overwritten(tmp_path
     assert {path.name for path in tmp_path.iterdir()} == {
         "saved_model",
         "decoder.onnx",
+        "encoder.onnx",
         "manifest.json",
     }
 

@@ -58,11 +58,10 @@ class AutoEncoder(ShapeModel):
             decoder = networks.generator("fc", *sizes, bounded=False)
         super().__init__(decoder, latent_dim, num_points, **kwargs)
         self.encoder = networks.pointnet() if encoder is None else encoder
-        fixed_size = getattr(self.encoder, "input_shape", (None, None, 3))[1]
-        self.encoder_points = None if fixed_size else encoder_points
+        self.encoder_points = None if self.encoder_size else encoder_points
         if self.encoder_points is not None:
             require_at_least(1, encoder_points=self.encoder_points)
-        features = self.encoder(keras.ops.zeros((1, fixed_size or self.num_points, 3)))
+        features = self.encoder(keras.ops.zeros((1, self.encoder_size or self.num_points, 3)))
         if len(features.shape) != 2:
             raise InputError(
                 f"The encoder must give [B, F]; it gives {['B', *features.shape[1:]]}."
@@ -75,6 +74,11 @@ class AutoEncoder(ShapeModel):
     def add_state(self) -> None:
         """The last chance to add layers, weights and metrics."""
         self.track("loss", "reconstruction")
+
+    @property
+    def encoder_size(self) -> int | None:
+        """The number of points that the encoder needs, unless any will do."""
+        return getattr(self.encoder, "input_shape", (None, None, 3))[1]
 
     @property
     def prior_name(self) -> str | None:
@@ -137,6 +141,17 @@ class AutoEncoder(ShapeModel):
                     parts.append(self.in_batches(self._codes, np.stack(some), size))
         codes = np.concatenate(parts)
         return codes[0] if _is_one_cloud(clouds) else codes
+
+    def latents_of(self, clouds: tf.Tensor) -> tf.Tensor:
+        """`encode` for a batch with no padding, in standard ops."""
+        if self.normalization in ("shape", "centered"):
+            low, high = (end(clouds, 1, keepdims=True) for end in (tf.reduce_min, tf.reduce_max))
+            clouds -= (low + high) / 2
+        if self.normalization == "shape":
+            clouds /= tf.norm(high - low, axis=-1, keepdims=True)
+        with in_float32(self):
+            placed = tf.cast((clouds - self.frame.centre) / self.frame.scale, tf.float32)
+            return self._codes(placed)[:, : self.latent_dim]
 
     def codes_of_batch(self, clouds: Any) -> tf.Tensor:
         """The head's output for a batch as `fit` takes it."""

@@ -1,8 +1,11 @@
 """Finds and loads the compiled ops."""
 
+import contextlib
+import contextvars
 import ctypes
 import functools
 import importlib.metadata
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +13,7 @@ import tensorflow as tf
 
 from pcgen_tf.errors import InstallError
 
+_EXPORTING = contextvars.ContextVar("exporting", default=False)
 _REPAIR = "To rebuild them, run `pip install --force-reinstall .` in pcgen-tf's source folder."
 
 
@@ -61,6 +65,16 @@ def cuda_targets() -> list[str]:
     return call_kernels("pcgen_cuda_targets").split()
 
 
+@contextlib.contextmanager
+def standard_ops() -> Iterator[None]:
+    """Within it the layers use none of their kernels, as an export must not."""
+    token = _EXPORTING.set(True)
+    try:
+        yield
+    finally:
+        _EXPORTING.reset(token)
+
+
 def cpu_only() -> bool:
-    """Whether a graph is sure to run on the CPU, where the layers' kernels are."""
-    return not tf.config.get_visible_devices("GPU")
+    """Whether a graph is sure to run here on the CPU, where the layers' kernels are."""
+    return not (_EXPORTING.get() or tf.config.get_visible_devices("GPU"))
