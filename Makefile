@@ -7,13 +7,24 @@ CXX_FILES := $(shell find custom_ops tests benchmarks -name '*.h' -o -name '*.cc
 INSTALL := PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/pip install -q --no-build-isolation \
 	-Cbuild-dir=build/package -e
 
-.PHONY: demo test lint format benchmarks gpu-test
+.PHONY: demo test browser-test wheel-test lint format benchmarks gpu-test
 
 demo: .venv/.package
 	$(BIN)/pcgen demo
 
 test: .venv/.test
 	$(BIN)/python -m pytest -n 2 --dist loadfile
+
+# It needs npm, and chromium or google-chrome.
+browser-test: .venv/.browser
+	npm install --prefix examples/viewer --no-audit --no-fund --ignore-scripts
+	$(BIN)/python -m pytest tests/browser
+
+# The wheel is built from the source archive, so this checks both.
+wheel-test: .venv/.tools
+	rm -rf dist
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python -m build --no-isolation
+	PYTHON=$(PYTHON) tests/check_install.sh dist/*.whl
 
 lint: .venv/.lint
 	$(BIN)/ruff check .
@@ -31,6 +42,7 @@ benchmarks: .venv/.benchmarks
 	$(BIN)/python -m benchmarks.evaluation $(SHAPES)
 	$(BIN)/python -m benchmarks.networks $(SHAPES)
 	$(BIN)/python -m benchmarks.data $(SHAPES) $(MESHES)
+	$(BIN)/python -m benchmarks.interfaces
 
 gpu-test:
 	PYTHON=$(PYTHON) bash tests/kernels/on_gpu.sh $(SHAPES)
@@ -38,13 +50,13 @@ gpu-test:
 .venv/.tools: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -c 'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["build-system"]["requires"], sep="\n")' > .venv/build-requirements.txt
-	$(BIN)/pip install -q 'pip>=23.1' cmake ninja -r .venv/build-requirements.txt
+	$(BIN)/pip install -q 'pip>=23.1' build cmake ninja -r .venv/build-requirements.txt
 	touch $@
 
 .venv/.package: .venv/.tools $(NATIVE)
 	$(INSTALL) .
 	touch $@
 
-.venv/.test .venv/.lint .venv/.benchmarks: .venv/.%: .venv/.package
+.venv/.test .venv/.browser .venv/.lint .venv/.benchmarks: .venv/.%: .venv/.package
 	$(INSTALL) '.[$*]'
 	touch $@

@@ -59,7 +59,9 @@ class Experiments:
 
     def epsilons(self) -> None:
         """Figure 7."""
-        self.compare_models("epsilons", {f"epsilon {x}": self.paper_vae(10000, x) for x in (0, 1, 3)})
+        self.compare_models(
+            "epsilons", {f"epsilon {x}": self.paper_vae(10000, x) for x in (0, 1, 3)}
+        )
 
     def betas(self) -> None:
         """Figure 8."""

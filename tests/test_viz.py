@@ -61,3 +61,30 @@ def test_density_is_a_linear_kernel_and_clumps_are_light():
     spread = np.random.default_rng(0).uniform(size=(600, 3))
     colours = viz.colours.density_colours(np.vstack([spread, 0.01 * spread[:200]]))
     assert colours[:600, 1].mean() < 80 < 230 < colours[600:, 1].mean()
+
+
+def table():
+    """A top, and a smaller shelf under it."""
+    top = np.random.default_rng(0).uniform(-1, 1, (3000, 3)) * [1, 0, 1]
+    return np.vstack([top + [0, 1, 0], 0.3 * top[:300]])
+
+
+def test_what_is_under_a_roof_gets_less_daylight():
+    light = viz.shadows.daylight(table())
+    assert light[:3000].mean() > 0.85 > 0.7 > light[3000:].mean()
+
+
+def test_a_grey_shadow_lies_below_the_shape_unless_it_is_turned_off():
+    def grey(picture):
+        return inked(picture) & (np.ptp(picture, axis=-1) == 0)
+
+    rows, _ = np.nonzero(grey(viz.render(table(), 64)))
+    assert len(rows) > 200
+    assert rows.mean() > 36
+    assert grey(viz.render(table(), 64, shadow=False)).sum() < 5
+
+
+def test_drawing_in_parts_changes_nothing(monkeypatch):
+    whole = viz.render(table(), 64)
+    monkeypatch.setattr(viz.balls, "_SPOTS_AT_A_TIME", 500)
+    assert_array_equal(viz.render(table(), 64), whole)

@@ -16,6 +16,7 @@ from pcgen_tf.errors import require_at_least
 from pcgen_tf.models import VAE, WGANGP, AutoEncoder
 from pcgen_tf.viz.colours import height_colours
 from pcgen_tf.viz.pictures import UPRIGHT_AXES
+from pcgen_tf.viz.shadows import view_axes
 
 _MOST_MESHES, _MOST_SCALARS = 4, 1000
 
@@ -110,12 +111,15 @@ class TensorBoardShapes(keras.callbacks.Callback):
 def _log_meshes(name: str, clouds: np.ndarray, up: str) -> None:
     from tensorboard.plugins.mesh.summary_v2 import mesh
 
-    # The viewer has y up, and float32 coordinates.
-    upright = clouds[:_MOST_MESHES, :, UPRIGHT_AXES[up]]
-    clouds = np.stack([frame_of(each, "centered").apply(each) for each in upright])
-    colours = height_colours(clouds[..., 1]).astype(np.uint8)
-    # The viewer's own point size hides a cloud of unit size, or fills the view.
+    # The viewer has y up and float32 coordinates, and looks straight along z.
+    upright = clouds[:_MOST_MESHES, :, UPRIGHT_AXES[up]].astype(np.float64)
+    colours = height_colours(upright[..., 1]).astype(np.uint8)
+    turned = upright @ view_axes(35, 25).T
+    clouds = np.stack([frame_of(each, "centered").apply(each) for each in turned])
+    clouds /= np.ptp(clouds, axis=1).max() or 1
+    # Its own lens is so wide that it cuts off near points, and its own points fill the view.
     look = {
-        "material": {"cls": "PointsMaterial", "size": 0.015 * float(np.ptp(clouds[0], 0).max())}
+        "camera": {"cls": "PerspectiveCamera", "fov": 20},
+        "material": {"cls": "PointsMaterial", "size": min(2.5 / clouds.shape[1] ** 0.5, 0.2)},
     }
     mesh(name, clouds, colors=colours, config_dict=look)

@@ -134,7 +134,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     add("--seed", type=natural, default=0, help="for the samples and the points (0)")
     importing(add)
 
-    add = command("export", "write the decoder as a SavedModel and as ONNX, and check both")
+    add = command("export", "write the model as a SavedModel and as ONNX, and check both")
     add("run", type=Path, help=_RUN)
     add("--out", type=Path, required=True, help="a new folder")
     sizing(add)
@@ -150,6 +150,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     add("--up", choices=_AXES, help="the axis that points up (the run's, or the format's)")
     add("--azimuth", type=int, default=35, help="degrees around that axis (%(default)s)")
     add("--elevation", type=int, default=25, help="degrees above the horizon (%(default)s)")
+    add("--no-shadow", dest="shadow", action="store_false", help="leave the ground white")
     importing(add)
 
     command("info", "show the build and the devices, and check each GPU against the CPU")

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-_LOW_COLOUR, _HIGH_COLOUR = np.array([50, 110, 200]), np.array([255, 175, 90])
+_HEIGHT_COLOURS = np.array([[70, 130, 230], [185, 150, 215], [255, 180, 105]])
 # From dark blue through green to light yellow, over one fixed range so that pictures compare.
 _DENSITY_COLOURS = np.array(
     [[35, 35, 125], [40, 115, 165], [45, 175, 135], [165, 220, 70], [255, 245, 130]]
@@ -17,7 +17,7 @@ def height_colours(heights: np.ndarray) -> np.ndarray:
     """Colours [..., N, 3] from 0 to 255: blue at the bottom of each cloud, orange at the top."""
     above = heights - heights.min(axis=-1, keepdims=True)
     share = above / np.maximum(above.max(axis=-1, keepdims=True), np.finfo(heights.dtype).tiny)
-    return np.asarray(_LOW_COLOUR + share[..., None] * (_HIGH_COLOUR - _LOW_COLOUR))
+    return _along(_HEIGHT_COLOURS, np.linspace(0, 1, len(_HEIGHT_COLOURS)), share)
 
 
 def point_density(points: Any, bandwidth: float = _BANDWIDTH) -> np.ndarray:
@@ -40,6 +40,8 @@ def density_colours(points: np.ndarray) -> np.ndarray:
     """With a bandwidth of a tenth of the cloud's diagonal."""
     diagonal = float(np.linalg.norm(np.ptp(points, axis=0))) or 1.0
     levels = np.log(np.maximum(point_density(points, _BANDWIDTH * diagonal), 1e-9))
-    return np.stack(
-        [np.interp(levels, _DENSITY_STOPS, each) for each in _DENSITY_COLOURS.T], axis=-1
-    )
+    return _along(_DENSITY_COLOURS, _DENSITY_STOPS, levels)
+
+
+def _along(colours: np.ndarray, stops: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return np.stack([np.interp(values, stops, channel) for channel in colours.T], axis=-1)
