@@ -10,6 +10,7 @@ model:
   encoder_widths: [64, 128, 256]
   pooling: max
   encoder_points: null
+  generator: fc
   decoder_widths: [512]
 loss:
   type: emd

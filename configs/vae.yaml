@@ -1,5 +1,3 @@
-# The default recipe: a VAE on the true EMD. Settings left out keep their defaults.
+# The default recipe. Every setting keeps its default; docs/training.md lists them.
 model:
   type: vae
-loss:
-  type: emd

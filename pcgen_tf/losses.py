@@ -90,3 +90,19 @@ class EarthMovers(CloudLoss):
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "tolerance": self.tolerance}
+
+
+@keras.saving.register_keras_serializable("pcgen_tf")
+class Blend(EarthMovers):
+    """The EMD plus half the plain Chamfer distance.
+
+    The first spreads points evenly, but its partners lie mostly along the surface. The second
+    pulls each point straight onto it, which keeps thin parts thin.
+    """
+
+    def __init__(self, tolerance: float = 0.01, *, name: str = "blend", **kwargs: Any) -> None:
+        super().__init__(tolerance, name=name, **kwargs)
+
+    def distance(self, targets: tf.Tensor, predictions: Any, **options: Any) -> tf.Tensor:
+        chamfer = ops.chamfer_distance(targets, predictions, squared=False, **options)
+        return super().distance(targets, predictions, **options) + chamfer / 2

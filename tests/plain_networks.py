@@ -141,6 +141,20 @@ def fully_connected(network, z):
     return tf.reshape(tf.sigmoid(affine(z, last)) - 0.5, [z.shape[0], -1, 3])
 
 
+def patches(network, z):
+    for layer in of_kind(network, keras.layers.Dense):
+        z = tf.nn.relu(affine(z, layer))
+    last, size = network.layers[-1], network.output_shape[1]
+    terms = tf.reshape(z @ last.kernel + tf.reshape(last.bias, [-1]), [-1, 6, last.count, 3])
+    spot, disc = np.divmod(np.arange(size), last.count)
+    radius = np.sqrt((spot + 0.5) / (spot.max() + 1))
+    angle = (spot + 0.5) * np.radians(137.50776405)
+    u, v = radius * np.cos(angle), radius * np.sin(angle)
+    curved = 6**0.5 * (u * u - v * v), 6**0.5 * 2 * u * v, 3**0.5 * (2 * radius**2 - 1)
+    basis = np.float32([1 + 0 * u, u, v, *np.divide(curved, 4)])
+    return tf.reduce_sum(tf.gather(terms, disc, axis=2) * basis[..., None], axis=1)
+
+
 def deform(network, z, directions):
     sphere = directions / tf.norm(directions, axis=-1, keepdims=True)
     joined = tf.concat([sphere, tf.tile(z[:, None], [1, sphere.shape[1], 1])], axis=-1)
@@ -190,7 +204,7 @@ def graph(network, z):
     return x
 
 
-GENERATORS = {"fc": fully_connected, "deform": deform, "tree": tree, "graph": graph}
+GENERATORS = {"fc": fully_connected, "patches": patches, "deform": deform, "tree": tree, "graph": graph}
 
 
 def critic_gradients(score, variables, real, fake, blend):

@@ -8,6 +8,7 @@ from pcgen_tf.errors import InputError
 from pcgen_tf.runs import Config, load_config
 from pcgen_tf.runs.building import build_model
 from pcgen_tf.runs.config_files import save_config
+from tests.test_runs import SAVED, TINY_OF
 
 SHIPPED = sorted(path.stem for path in (Path(__file__).parents[1] / "configs").glob("*.yaml"))
 
@@ -31,7 +32,8 @@ def test_the_default_config_and_the_python_defaults_are_one_recipe():
         "encoder_points",
     ):
         assert getattr(configured, name) == getattr(plain, name)
-    assert isinstance(plain.loss, losses.EarthMovers)
+    assert isinstance(plain.loss, losses.Blend)
+    assert Config().loss.type == "blend"
     assert plain.loss.tolerance == Config().loss.tolerance
 
 
@@ -67,7 +69,7 @@ def test_a_file_as_windows_saves_it(tmp_path, encoding):
         ("learning_rate=.nan", "`learning_rate` cannot be nan"),
         ("model.pooling=sum", "'max', 'avg' or 'mix'"),
         ("loss=chamfer", "set `loss.type`"),
-        ("loss.squared=false", "`squared` has no effect on emd"),
+        ("loss.squared=false", "`squared` has no effect on blend"),
         ("model.decoder_widths=[8", "not valid YAML"),
     ],
 )
@@ -95,3 +97,21 @@ def test_bad_files_are_refused(tmp_path, text, message):
 def test_an_unknown_name_lists_the_known_ones():
     with pytest.raises(InputError, match=", ".join(SHIPPED)):
         load_config("vea")
+
+
+@pytest.mark.parametrize(("shapes", "seen"), [(300, 150_000), (700, 150_000), (9000, 150_000)])
+def test_by_default_a_run_is_about_as_long_on_any_set(shapes, seen):
+    assert load_config("vae").epochs_for(shapes) * shapes == pytest.approx(seen, rel=0.03)
+    assert load_config("vae", ["epochs=3"]).epochs_for(shapes) == 3
+
+
+def test_the_recipe_s_defaults_reach_only_the_types_that_use_them():
+    assert load_config("autoencoder").model.generator == "patches"
+    assert load_config("vae", ["model.type=gan"]).model.generator == "fc"
+    assert load_config("vae", ["model.beta=1", "model.prior_steps=0"]).model.beta == 1
+
+
+@pytest.mark.parametrize("kind", ["gan", "classifier"])
+def test_a_released_run_s_config_is_what_its_command_still_means(kind):
+    saved = load_config(SAVED / "format_2" / kind / "config.yaml")
+    assert saved == load_config("vae", TINY_OF[kind])

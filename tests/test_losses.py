@@ -18,7 +18,7 @@ def users_own_model(points=24):
 
 
 @pytest.mark.parametrize("jit_compile", ["auto", True])
-@pytest.mark.parametrize("loss", [losses.Chamfer, losses.EarthMovers])
+@pytest.mark.parametrize("loss", [losses.Chamfer, losses.EarthMovers, losses.Blend])
 def test_a_users_own_model_trains_saves_and_loads(loss, jit_compile, tmp_path):
     model, targets = users_own_model(), surfaces(4, 24)
     model.compile(keras.optimizers.Adam(0.02), loss(), jit_compile=jit_compile)
@@ -72,3 +72,8 @@ def test_sample_weights_and_keras_reductions():
 )
 def test_every_option_survives_saving(loss):
     assert vars(keras.losses.deserialize(keras.losses.serialize(loss))) == vars(loss)
+
+
+def test_the_blend_is_the_emd_and_half_the_plain_chamfer_distance():
+    a, b = np.float32([[[0, 0, 0], [1, 0, 0]], [[0, 0, 0], [4, 0, 0]]])[:, None]
+    assert float(losses.Blend()(a, b)) == pytest.approx(1.5 + (0.5 + 1.5) / 2)

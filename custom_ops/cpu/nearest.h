@@ -75,13 +75,8 @@ class TileSearch {
       const Ints slots = LaneNumbers() + v * kWidth;
       keys[v] = slots < node.children ? (gap & -kTile) | slots : Splat(kMostInt);
     }
-    for (;;) {
-      Ints next = keys[0];
-      for (int v = 1; v < kVectors; ++v) next = Min(next, keys[v]);
-      next = LeastLane(next);
-      if (next[0] == kMostInt || (next[0] & -kTile) > worst_) return;
-      for (int v = 0; v < kVectors; ++v) keys[v] = keys[v] == next ? Splat(kMostInt) : keys[v];
-      const int slot = next[0] % kTile, child = number * kTile + slot;
+    for (int slot; (slot = TakeNearest(keys, worst_)) >= 0;) {
+      const int child = number * kTile + slot;
       if (!MayImprove(node, slot)) continue;
       level == 0 ? Compare(targets_.tiles[child]) : Visit(level - 1, child);
     }

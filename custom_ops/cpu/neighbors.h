@@ -1,7 +1,9 @@
-// Neighbourhoods in any number of dimensions, from the distances to all points.
+// Neighbourhoods in any number of dimensions, from the distances to all points; but the nearest
+// in large clouds of three come from tree_neighbors.h.
 #pragma once
 
 #include "pooling.h"
+#include "tree_neighbors.h"
 
 namespace pcgen::cpu {
 namespace {
@@ -112,6 +114,22 @@ inline float Threshold(const float* squares, int64_t size, int count) {
 void Neighbors(const PcgenFeatures& queries, const PcgenFeatures& targets, int count,
                int* neighbors, const PcgenThreads& threads) {
   constexpr int kMostToRank = 128;
+  const auto finite = [](const PcgenFeatures& clouds) {
+    bool all = true;
+    for (int item = 0; item < clouds.batch; ++item) {
+      all &= AllFinite(FeaturesAt(clouds, item, 0), clouds.points);
+    }
+    return all;
+  };
+  // A tree repays its building only if many queries each want a small share of many points.
+  if (targets.width == 3 && targets.points / 64 >= std::max(count, 64) && queries.points >= 128 &&
+      finite(queries) && finite(targets)) {
+    return ParallelFor(threads, queries.batch, [&](int item) {
+      TreeNeighbors(FeaturesAt(queries, item, 0), queries.points, FeaturesAt(targets, item, 0),
+                    targets.points, count, neighbors + int64_t{item} * queries.points * count,
+                    threads);
+    });
+  }
   const size_t room = size_t{2} * DistanceRows::kBlock + targets.points;
   DistanceRows::ForEach(queries, targets, threads, [&] {
     return [&, places = std::vector<int>(room), values = std::vector<float>(room)](

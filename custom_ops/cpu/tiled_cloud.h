@@ -26,6 +26,17 @@ struct Node {
   }
 };
 
+// Each key is the bits of a child's squared gap, with its slot in the lowest four. Removes the
+// least and returns its slot; or -1 if none is left within `limit`.
+inline int TakeNearest(Ints (&keys)[kTile / kWidth], int limit) {
+  Ints next = keys[0];
+  for (const Ints& some : keys) next = Min(next, some);
+  next = LeastLane(next);
+  if (next[0] == kMostInt || (next[0] & -kTile) > limit) return -1;
+  for (Ints& some : keys) some = some == next ? Splat(kMostInt) : some;
+  return next[0] % kTile;
+}
+
 class TiledCloud {
  public:
   // The rows are in k-d order. Copies of the last fill the last tile.

@@ -93,8 +93,7 @@ class TensorBoardShapes(keras.callbacks.Callback):
         model = self.model
         view: dict[str, Any] = {"size": 192, "up": model.up}
         if isinstance(model, VAE | WGANGP):
-            # A learned prior comes only after training, and would be stale during it.
-            samples = model.decode(model.noise(self.samples, seed=0))
+            samples = model.preview(self.samples)
             tf.summary.image("samples", viz.render_grid(samples, **view)[None])
             if isinstance(model, WGANGP):
                 tf.summary.image(

@@ -48,7 +48,7 @@ def train(
     shapes = runs.load_shapes(settings, data, skip_bad, progress=True)
     strategy = devices.default_strategy()
     if resuming:
-        print(f"Going on from epoch {folder.epochs_done(out)} of {settings.epochs}.")
+        print(f"Going on from epoch {folder.epochs_done(out)}.")
     _train(settings, shapes, out, imports=plugins.import_modules(imports), strategy=strategy)
 
 

@@ -4,7 +4,7 @@ from pcgen_tf.layers.attention import AppendMaximum, SelfAttention
 from pcgen_tf.layers.batch_norm import BatchNorm
 from pcgen_tf.layers.graph import GraphConv, GraphUpsampling
 from pcgen_tf.layers.local import EdgeConv, SetAbstraction
-from pcgen_tf.layers.outputs import FreePoints, UnitBox
+from pcgen_tf.layers.outputs import FreePoints, Patches, UnitBox
 from pcgen_tf.layers.pointwise import PointwiseConv
 from pcgen_tf.layers.pooled_pointnet import PooledConv, PooledPointNet, SpatialOrder
 from pcgen_tf.layers.pooling import POOLINGS, GlobalPooling
@@ -19,6 +19,7 @@ __all__ = [
     "GlobalPooling",
     "GraphConv",
     "GraphUpsampling",
+    "Patches",
     "PointwiseConv",
     "PooledConv",
     "PooledPointNet",

@@ -67,14 +67,15 @@ class PooledPointNet(Layer):
 
 @keras.saving.register_keras_serializable("pcgen_tf")
 class PooledConv(PointwiseConv):
-    """A `PointwiseConv` with ReLU and then `GlobalPooling`; in training, by the quick way above."""
+    """A `PointwiseConv` with ReLU and then `GlobalPooling`; a maximum trains the quick way."""
 
     def __init__(self, filters: int, mode: str = "mix", **kwargs: Any) -> None:
         super().__init__(filters, **{**kwargs, "activation": "relu", "use_bias": True})
         self.pooling = GlobalPooling(mode, dtype=self.dtype_policy)
 
     def call(self, points: tf.Tensor, training: bool = False) -> tf.Tensor:
-        if not training:
+        # A mean gains only on dense clouds in spatial order.
+        if not training or self.pooling.mode != "max":
             return self.pooling(super().call(points))
         operands = (tf.cast(each, tf.float32) for each in (points, self.kernel[0], self.bias))
         features, kernel, bias = operands

@@ -18,7 +18,7 @@ from pcgen_tf.models.step import Step
 from pcgen_tf.ops.clouds import Clouds
 
 LATENT_DIM = 32
-_NAMED_LOSSES = {"chamfer": losses.Chamfer, "emd": losses.EarthMovers}
+_NAMED_LOSSES = {"chamfer": losses.Chamfer, "emd": losses.EarthMovers, "blend": losses.Blend}
 
 
 @keras.saving.register_keras_serializable("pcgen_tf")
@@ -33,7 +33,7 @@ class AutoEncoder(ShapeModel):
         num_points: Of each decoded cloud; 2048 unless the decoder says otherwise.
         latent_dim: 32 unless the decoder says otherwise.
         encoder: Any Keras model [B, N, 3] -> [B, F]; by default `networks.pointnet()`.
-        decoder: Any Keras model [B, L] -> [B, N, 3]; by default two dense layers of 256.
+        decoder: Any Keras model [B, L] -> [B, N, 3]; by default the generator "patches".
         encoder_points: In training, the encoder sees this many random points of each cloud, which
             is far faster. None gives it all, as it always gets outside training.
         **kwargs: Those of `Trainable`.
@@ -55,7 +55,7 @@ class AutoEncoder(ShapeModel):
                 2048 if num_points is None else num_points,
                 LATENT_DIM if latent_dim is None else latent_dim,
             )
-            decoder = networks.generator("fc", *sizes, bounded=False)
+            decoder = networks.generator("patches", *sizes)
         super().__init__(decoder, latent_dim, num_points, **kwargs)
         self.encoder = networks.pointnet() if encoder is None else encoder
         self.encoder_points = None if self.encoder_size else encoder_points
@@ -85,12 +85,13 @@ class AutoEncoder(ShapeModel):
         return None
 
     def compile(self, optimizer: Any = "adam", loss: Any = None, **kwargs: Any) -> None:
-        """`loss` is a Keras loss, a function of (targets, predictions), "chamfer" or "emd".
+        """`loss` is a Keras loss, a function of (targets, predictions), or one of our names.
 
-        The default is the EMD within 15%, which is quick and close enough to train on.
+        Those are "chamfer", "emd" and "blend". The default is the blend with its EMD within 15%,
+        which is quick and close enough to train on.
         """
         if loss is None:
-            loss = losses.EarthMovers(tolerance=0.15)
+            loss = losses.Blend(tolerance=0.15)
         elif isinstance(loss, str):
             loss = _NAMED_LOSSES[loss]() if loss in _NAMED_LOSSES else keras.losses.get(loss)
         super().compile(optimizer=optimizer, loss=loss, **kwargs)
@@ -132,7 +133,8 @@ class AutoEncoder(ShapeModel):
 
     def codes_of(self, clouds: Any) -> np.ndarray:
         """The head's output for clouds as `encode` takes them."""
-        normalized = (own.then(self.frame).apply(points) for points, own in self._framed(clouds))
+        shared = self.frame
+        normalized = (own.then(shared).apply(points) for points, own in self._framed(clouds))
         parts = []
         with in_float32(self):
             for size, alike in itertools.groupby(normalized, len):
@@ -223,9 +225,13 @@ class AutoEncoder(ShapeModel):
             clouds = clouds.clouds
         if len(clouds) == 0:
             raise InputError("There are no clouds to encode.")
+        pad_value = self._pad_value
         for cloud in [clouds] if _is_one_cloud(clouds) else clouds:
-            real = Clouds.of("clouds", np.asarray(cloud), pad_value=self._pad_value)
-            points = real.points.numpy()[: int(real.counts)]
+            points = np.asarray(cloud)
+            # Most need neither a complaint nor their padding removed, and TensorFlow is slow to ask.
+            if pad_value is not None or points.shape[1:] != (3,) or not len(points):
+                real = Clouds.of("clouds", points, pad_value=pad_value)
+                points = real.points.numpy()[: int(real.counts)]
             yield points, frame_of(points, self.normalization)
 
 

@@ -132,6 +132,10 @@ class ShapeModel(Trainable):
     def prepare_to_sample(self) -> None:
         """During `fit`: makes `sample` give what it would if training ended now."""
 
+    def preview(self, count: int) -> np.ndarray:
+        """During `fit`: samples from fixed noise that are quick to make, and change nothing."""
+        return self.decode(self.noise(count, seed=0))
+
     def points_from(
         self, latents: tf.Tensor, step: Step | None = None, network: keras.Model | None = None
     ) -> tf.Tensor:

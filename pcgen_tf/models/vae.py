@@ -18,11 +18,11 @@ from pcgen_tf.errors import InputError, require_at_least, require_choice
 from pcgen_tf.models.active_units import ActiveUnits
 from pcgen_tf.models.autoencoder import AutoEncoder
 from pcgen_tf.models.base import Terms, value_of
-from pcgen_tf.models.priors import PRIORS, Posteriors
+from pcgen_tf.models.priors import PRIORS, MixturePrior, Posteriors
 from pcgen_tf.models.step import Step
 
 _NEVER = -1
-_MOST_SHAPES_FOR_PRIOR = 16384
+_MOST_SHAPES_FOR_PRIOR, _MOST_SHAPES_FOR_PREVIEW, _PREVIEW_ROUNDS = 16384, 128, 5
 
 
 @keras.saving.register_keras_serializable("pcgen_tf")
@@ -55,10 +55,10 @@ class VAE(AutoEncoder):
         self,
         *args: Any,
         beta: float | None = None,
-        relative_beta: float = 0.003,
+        relative_beta: float = 0.001,
         epsilon: float = 0.0,
         warmup_steps: int = 500,
-        prior_steps: int = 3000,
+        prior_steps: int = 8000,
         prior: str = "flow",
         class_names: Sequence[str] = (),
         **kwargs: Any,
@@ -79,7 +79,7 @@ class VAE(AutoEncoder):
         self.warmup_steps = warmup_steps
         self.prior_steps = prior_steps
         # During `fit`, it gives the training batches again.
-        self._inputs: Callable[[], Iterator[Any]] | None = None
+        self._inputs: Callable[[int], Iterator[Any]] | None = None
 
     def add_state(self) -> None:
         super().add_state()
@@ -142,7 +142,7 @@ class VAE(AutoEncoder):
         return np.full(count, label)
 
     def fit_prior(
-        self, clouds: Any, steps: int = 3000, progress: bool = False, *, prior: str | None = None
+        self, clouds: Any, steps: int = 8000, progress: bool = False, *, prior: str | None = None
     ) -> None:
         """Learns the prior from the training shapes, given as `encode` takes them.
 
@@ -171,9 +171,7 @@ class VAE(AutoEncoder):
         return shapes.with_classes(self.class_names)
 
     def _learn_prior(self, codes: Any, labels: Any, steps: int, progress: bool) -> None:
-        means, deviations = (each.numpy() for each in _posterior(codes))
-        labels = np.zeros(len(means), np.int32) if labels is None else np.asarray(labels)
-        posteriors = Posteriors(means, deviations, labels)
+        posteriors = _posteriors(codes, labels)
         replicas.on_its_own(lambda: self.prior.fit(posteriors, steps, self.seed, progress))
         self.prior_fitted_at.assign(self.steps_trained)
 
@@ -218,18 +216,24 @@ class VAE(AutoEncoder):
 
     def prepare_to_sample(self, progress: bool = False) -> None:
         steps = min(self.prior_steps, value_of(self.steps_trained))
-        if (
-            steps
-            and self._inputs
-            and (batches := [(self.codes_of_batch(x), y) for x, y in self._inputs()])
-        ):
-            codes, labels = zip(*batches, strict=True)
-            self._learn_prior(
-                tf.concat(codes, 0),
-                np.concatenate(labels) if self.class_names else None,
-                steps,
-                progress,
-            )
+        if steps and (found := self._training_codes(_MOST_SHAPES_FOR_PRIOR)):
+            self._learn_prior(*found, steps, progress)
+
+    def preview(self, count: int) -> np.ndarray:
+        # Among workers, one of them must not read the data more often than the others.
+        wanted = self.prior_steps and not replicas.has_workers(self.distribute_strategy)
+        if not (found := wanted and self._training_codes(_MOST_SHAPES_FOR_PREVIEW)):
+            return super().preview(count)
+        quick = MixturePrior(self.latent_dim, 0)
+        quick.fit(_posteriors(found[0], None), _PREVIEW_ROUNDS, self.seed, progress=False)
+        return self.decode(quick(self.noise(count, seed=0), np.zeros(count, np.int64)))
+
+    def _training_codes(self, most: int) -> tuple[tf.Tensor, Any] | None:
+        """During `fit`: the codes of about so many training shapes at most, and any labels."""
+        if not (self._inputs and (some := [(self.codes_of_batch(x), y) for x, y in self._inputs(most)])):
+            return None
+        codes, labels = zip(*some, strict=True)
+        return tf.concat(codes, 0), np.concatenate(labels) if self.class_names else None
 
     def posterior(self, clouds: Any) -> tuple[np.ndarray, np.ndarray]:
         """The means and standard deviations of q(z | cloud), for clouds as `encode` takes them."""
@@ -292,7 +296,13 @@ def _posterior(codes: Any) -> tuple[tf.Tensor, tf.Tensor]:
     return mean, tf.nn.softplus(spread - 3) + 1e-5
 
 
-def _training_batches(x: Any, feed: Any, validation_split: float) -> Iterator[tuple[Any, Any]]:
+def _posteriors(codes: Any, labels: Any) -> Posteriors:
+    means, deviations = (each.numpy() for each in _posterior(codes))
+    labels = np.zeros(len(means), np.int32) if labels is None else np.asarray(labels)
+    return Posteriors(means, deviations, labels)
+
+
+def _training_batches(x: Any, feed: Any, validation_split: float, most: int) -> Iterator[tuple[Any, Any]]:
     """The inputs that `fit` was given, again, with any labels; none if they cannot be reread."""
     if isinstance(x, tf.data.Dataset):
         seen = 0
@@ -300,10 +310,10 @@ def _training_batches(x: Any, feed: Any, validation_split: float) -> Iterator[tu
         for batch in feed.batches(0) if feed else x:
             clouds, labels, _ = keras.utils.unpack_x_y_sample_weight(batch)
             yield clouds, labels
-            if (seen := seen + clouds.shape[0]) >= _MOST_SHAPES_FOR_PRIOR:
+            if (seen := seen + clouds.shape[0]) >= most:
                 return
     elif isinstance(x, np.ndarray | tf.Tensor | tf.RaggedTensor):
         # Keras validates on the end of an array.
         count = int(x.shape[0] * (1 - validation_split))
-        x = x[: count : math.ceil(count / _MOST_SHAPES_FOR_PRIOR)]
+        x = x[: count : math.ceil(count / most)]
         yield from ((x[start : start + 32], None) for start in range(0, x.shape[0], 32))

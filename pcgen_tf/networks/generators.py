@@ -15,6 +15,7 @@ from pcgen_tf.networks.parts import build_named, dense
 
 _TREE_DEGREES = (1, 2, 2, 2, 2, 2)
 _GRAPH_DOUBLINGS = 4
+_LEAST_POINTS_TO_A_PATCH = 8
 
 
 def _fully_connected(
@@ -34,6 +35,17 @@ def _fully_connected(
     spread = keras.initializers.RandomNormal(stddev=0.1)
     flat = keras.layers.Dense(3 * num_points, bias_initializer=spread)(hidden)
     return keras.Model(latents, keras.layers.Reshape((num_points, 3))(flat), name="fc")
+
+
+def _patches(
+    num_points: int, latent_dim: int = 32, widths: Sequence[int] = (256, 512), patches: int = 128
+) -> keras.Model:
+    require_at_least(1, patches=patches)
+    hidden = latents = keras.Input((latent_dim,), name="z")
+    for width in widths:
+        hidden = keras.layers.Dense(width, activation="relu")(hidden)
+    count = min(patches, math.ceil(num_points / _LEAST_POINTS_TO_A_PATCH))
+    return keras.Model(latents, layers.Patches(num_points, count)(hidden), name="patches")
 
 
 def _tree(
@@ -90,6 +102,7 @@ def _multiple(name: str, num_points: int, step: int, least: int, *widths: Sequen
 
 GENERATORS: dict[str, Callable[..., keras.Model]] = {
     "fc": _fully_connected,
+    "patches": _patches,
     "deform": Deformation,
     "tree": _tree,
     "graph": _graph,

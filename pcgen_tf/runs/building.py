@@ -26,8 +26,7 @@ def build_model(
         keras.config.set_dtype_policy(before)
 
 
-def compile_model(model: models.Trainable, config: Config, steps_per_epoch: int) -> None:
-    steps = config.epochs * steps_per_epoch
+def compile_model(model: models.Trainable, config: Config, steps: int) -> None:
     if isinstance(model, models.WGANGP):
         model.compile(
             *(paper_optimizer(_rate(config, each)) for each in (steps, steps // model.n_critic))
@@ -88,7 +87,8 @@ def _model(
 def _loss(settings: LossSettings) -> losses.CloudLoss:
     if settings.type == "chamfer":
         return losses.Chamfer(squared=settings.squared, point_reduction=settings.point_reduction)
-    return losses.EarthMovers(settings.tolerance, point_reduction=settings.point_reduction)
+    kind = losses.Blend if settings.type == "blend" else losses.EarthMovers
+    return kind(settings.tolerance, point_reduction=settings.point_reduction)
 
 
 def _rate(config: Config, steps: int) -> Any:

@@ -49,7 +49,7 @@ def require_usable(folder: Path, config: Config) -> bool:
                 f"{folder} is a run with `{key}` set to {old}, not {new}. Only "
                 f"{' and '.join(_MAY_CHANGE)} can change when a run goes on; or name a new folder."
             )
-    if (done := epochs_done(folder)) > config.epochs:
+    if config.epochs and (done := epochs_done(folder)) > config.epochs:
         raise InputError(
             f"{folder} has already trained for {done} epochs, more than {config.epochs}."
         )

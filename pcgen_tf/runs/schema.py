@@ -24,6 +24,10 @@ Whole = Annotated[int, _Number, Field(ge=0, lt=2**31)]
 Amount = Annotated[float, _Number, Field(ge=0, allow_inf_nan=False)]
 
 
+# The defaults of auto-encoders and VAEs. The fields' own are what every other saved config holds.
+_RECIPE = {"generator": "patches", "relative_beta": 0.001, "prior_steps": 8000}
+
+
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
@@ -35,13 +39,16 @@ class Section(BaseModel):
     def refuse_changed(self, names: tuple[str, ...], reason: str) -> None:
         """A setting that would have no effect is a mistake."""
         for name in names:
-            if getattr(self, name) != type(self).model_fields[name].default:
+            default = type(self).model_fields[name].default
+            if getattr(self, name) not in (default, _RECIPE.get(name, default)):
                 raise ValueError(f"`{name}` has no effect {reason}")
 
 
 Axis = Literal["x", "y", "z"]
 Options = dict[str, JsonValue]
 Names = Annotated[tuple[str, ...], BeforeValidator(_as_names)]
+
+_SHAPES_SEEN, _LEAST_EPOCHS, _MOST_EPOCHS = 150_000, 10, 800
 
 VAE_SETTINGS = ("beta", "relative_beta", "epsilon", "warmup_steps", "prior_steps", "prior")
 GAN_SETTINGS = ("n_critic", "penalty_weight", "average_decay")
@@ -55,7 +62,7 @@ _SETTINGS_OF = {
 }
 # Where a type's defaults differ from the VAE's.
 _DEFAULTS_OF: dict[str, dict[str, Any]] = {
-    "gan": {"learning_rate": 1e-4, "schedule": "constant", "batch_size": 32},
+    "gan": {"epochs": 150, "learning_rate": 1e-4, "schedule": "constant", "batch_size": 32},
     "classifier": {"epochs": 30, "batch_size": 32, "num_points": 1024},
 }
 
@@ -84,6 +91,17 @@ class ModelSettings(Section):
     backbone: str = "pointnet_mix"
     backbone_options: Options = {}
 
+    @model_validator(mode="before")
+    @classmethod
+    def _with_the_recipe(cls, settings: Any) -> Any:
+        given = {} if settings is None else settings
+        if not isinstance(given, dict):
+            return settings
+        kind = given.get("type", "vae")
+        used = {*_SETTINGS_OF[kind]} if kind in ("vae", "autoencoder") else set()
+        used -= {"relative_beta"} if given.get("beta") is not None else set()
+        return {key: value for key, value in _RECIPE.items() if key in used} | given
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         unused = (x for x in type(self).model_fields if x not in ("type", *_SETTINGS_OF[self.type]))
@@ -98,14 +116,14 @@ class ModelSettings(Section):
 
 
 class LossSettings(Section):
-    type: Literal["emd", "chamfer"] = "emd"
+    type: Literal["emd", "chamfer", "blend"] = "emd"
     point_reduction: Literal["mean", "sum"] = "mean"
     tolerance: Annotated[Amount, Field(le=1)] = 0.15
     squared: bool = True
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        self.refuse_changed(("squared" if self.type == "emd" else "tolerance",), f"on {self.type}")
+        self.refuse_changed(("tolerance" if self.type == "chamfer" else "squared",), f"on {self.type}")
         return self
 
 
@@ -129,7 +147,7 @@ class ScoringSettings(Section):
 
 
 class Config(Section):
-    epochs: Count = 150
+    epochs: Count | None = None
     batch_size: Count = 16
     learning_rate: Annotated[Amount, Field(gt=0)] = 0.002
     schedule: Literal["cosine", "constant"] = "cosine"
@@ -150,10 +168,13 @@ class Config(Section):
     @model_validator(mode="before")
     @classmethod
     def _defaults_of_the_type(cls, settings: Any) -> Any:
-        model = settings.get("model") if isinstance(settings, dict) else None
-        if not isinstance(model, dict):
+        if not isinstance(settings, dict):
             return settings
-        return {**_DEFAULTS_OF.get(str(model.get("type")), {}), **settings}
+        model, loss = settings.get("model"), settings.get("loss")
+        kind = str(model.get("type") if isinstance(model, dict) else getattr(model, "type", None))
+        if kind not in _DEFAULTS_OF and (loss is None or isinstance(loss, dict)):
+            return {**settings, "loss": {"type": "blend", **(loss or {})}}
+        return {**_DEFAULTS_OF.get(kind, {}), **settings}
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -164,3 +185,7 @@ class Config(Section):
         if not self.validation_fraction:
             self.refuse_changed(("scoring",), "with no held-out shapes")
         return self
+
+    def epochs_for(self, shapes: int) -> int:
+        """By default a run takes about as long on any number of training shapes."""
+        return self.epochs or min(max(round(_SHAPES_SEEN / shapes), _LEAST_EPOCHS), _MOST_EPOCHS)

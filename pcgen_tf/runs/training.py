@@ -59,6 +59,7 @@ def train(
     if config.validation_fraction and len(set(duplicates.groups_of(shapes.signatures))) > 1:
         fraction = min(config.validation_fraction, _MOST_HELD_OUT / len(shapes))
         shapes, validation = shapes.split(fraction, config.seed)
+    config = config.model_copy(update={"epochs": config.epochs_for(len(shapes))})
     feeding: dict[str, Any] = {
         "sampling": config.sampling,
         "labels": config.model.type == "classifier",
@@ -69,7 +70,7 @@ def train(
     )
     with strategy.scope():
         model = build_model(config, shapes.class_names, imports)
-        compile_model(model, config, len(batches))
+        compile_model(model, config, config.epochs_for(len(shapes)) * len(batches))
     if isinstance(model, models.ShapeModel):
         model.require_in_range(batches)
     # A GAN's losses on held-out shapes say nothing of its samples.
@@ -111,6 +112,9 @@ def _scoring(
         "gan": None,
         "classifier": "val_loss" if validation else None,
     }.get(config.model.type, "val_loss" if validation else "reconstruction")
+    if config.model.type == "vae" and config.model.prior_steps:
+        # Its samples go on getting sharper long after held-out shapes stop decoding better.
+        usual = "reconstruction"
     every, chooser = config.scoring.every, config.scoring.choose_by
     if not every:
         return usual, []

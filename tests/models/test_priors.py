@@ -2,6 +2,7 @@ import keras
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.integrate import solve_ivp
 
 import pcgen_tf as pcg
 from pcgen_tf.errors import InputError
@@ -57,3 +58,26 @@ def test_a_conditional_model_samples_saves_and_exports_by_category(kind, tmp_pat
     )
     sampler = pcg.export.formats.open_onnx(tmp_path / "out" / "sampler.onnx")
     assert_allclose(sampler(noise=model.noise(3, 0), label=np.ones(3, np.int64)), chairs, atol=1e-5)
+
+
+def test_the_flow_s_samples_vary_a_little_more_than_the_codes():
+    rng = np.random.default_rng(0)
+    means = rng.standard_normal((3000, 3), np.float32) * np.float32([1, 2, 3]) + 5
+    prior = PRIORS["flow"](3, 0)
+    prior.fit(Posteriors(means, np.full_like(means, 0.01), np.zeros(3000, int)), 200, 0, False)
+    latents = prior(rng.standard_normal((20000, 3), np.float32), np.zeros(20000, int)).numpy()
+    assert_allclose(latents.mean(axis=0), 5, atol=0.2)
+    assert np.mean(latents.var(axis=0) / [1, 4, 9]) == pytest.approx(1.15, abs=0.06)
+
+
+def test_the_flow_integrates_the_network_that_it_trained():
+    prior, rng = PRIORS["flow"](3, 2), np.random.default_rng(0)
+    prior.velocity.set_weights([0.2 * rng.normal(size=x.shape) for x in prior.velocity.weights])
+    noise, labels = rng.standard_normal((4, 3), np.float32), np.array([0, 1, 1, 0])
+
+    def velocity(time, state):
+        inputs = prior.with_class(np.float32(state).reshape(4, 3), labels), np.full((4, 1), time)
+        return np.ravel(prior.velocity(list(inputs)))
+
+    expected = solve_ivp(velocity, (0, 1), noise.ravel(), rtol=1e-4).y[:, -1].reshape(4, 3)
+    assert_allclose(prior(noise, labels), expected, atol=0.01)

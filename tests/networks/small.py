@@ -17,6 +17,7 @@ CRITICS = {
 }
 GENERATORS = {
     "fc": {"widths": (8, 9), "bounded": True},
+    "patches": {"widths": (8, 9), "patches": 7},
     "deform": {"widths": (8, 9, 10, 7)},
     "tree": {"widths": (8, 7, 6, 5, 4, 5)},
     "graph": {"widths": (7, 6, 5, 5, 4, 3), "filter_widths": (9, 8, 7, 6, 5, 4)},

@@ -24,6 +24,8 @@ def whole_numbers(*shape, seed=0):
         (70, 300, 3, 20),
         (9, 257, 19, 100),
         (6, 900, 1, 9),
+        (130, 4101, 3, 1),
+        (1100, 4099, 3, 50),
     ],
 )
 def test_neighbors_against_a_stable_sort(queries, size, width, k):

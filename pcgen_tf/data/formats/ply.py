@@ -1,4 +1,4 @@
-"""PLY files of points or of faces, through trimesh once they are known to be whole."""
+"""PLY files of points or of faces. The unusual kinds go to trimesh, once known to be whole."""
 
 import re
 import struct
@@ -63,21 +63,25 @@ def read_ply(path: Path) -> Mesh | np.ndarray:
         vertices.properties[column][-1] = axis
     body = raw[end.end() :]
     if encoding != "ascii":
-        elements, body = _checked_binary(elements, body, ">" if "big" in encoding else "<")
+        order = ">" if "big" in encoding else "<"
+        elements, body = _checked_binary(elements, body, order)
+        if elements == [vertices] and all(each[0] != "list" for each in vertices.properties):
+            rows = np.frombuffer(body, [("", order + _CODES[x]) for x, _ in vertices.properties])
+            return np.stack([rows[f"f{column}"] for column in columns], axis=1, dtype=np.float64)
     elif elements == [vertices]:
         return tables.read_rows(body, len(vertices.properties), columns, vertices.size)
     else:
-        rows = list(filter(bytes.strip, body.splitlines()))
-        require_held(sum(element.size for element in elements), len(rows), "lines of data")
+        texts = list(filter(bytes.strip, body.splitlines()))
+        require_held(sum(element.size for element in elements), len(texts), "lines of data")
         first, faces, *others = elements
         usual = first is vertices and faces.name == "face" and faces.properties[0][0] == "list"
         if (
             usual
             and not others
-            and (mesh := meshes.plain_triangles(rows, first.size, faces.size, columns))
+            and (mesh := meshes.plain_triangles(texts, first.size, faces.size, columns))
         ):
             return mesh
-        body = b"\n".join(rows)
+        body = b"\n".join(texts)
         # The digits of a text file may say more than its declared type holds.
         for column in columns:
             vertices.properties[column][0] = "double"

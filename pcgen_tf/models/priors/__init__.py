@@ -11,4 +11,4 @@ PRIORS: dict[str, type[Prior]] = {
     "vae": SecondStagePrior,
 }
 
-__all__ = ["PRIORS", "Posteriors", "Prior"]
+__all__ = ["PRIORS", "MixturePrior", "Posteriors", "Prior"]
