@@ -1,6 +1,6 @@
 """Times the ops and a training step on the CPU, each beside its peers on the same cores.
 
-python -m benchmarks.cpu SHAPES.h5 [--only chamfer emd step large hard others watching]
+python -m benchmarks.cpu SHAPES.h5 [--only chamfer emd step large hard others watching export]
 """
 
 import argparse
@@ -18,11 +18,12 @@ from unittest import mock
 import keras
 import numpy as np
 import tensorflow as tf
+from scipy.spatial import cKDTree
 from tensorflow_graphics.nn.loss import chamfer_distance as graphics_chamfer
 
 from benchmarks import peers
 from benchmarks.common import beside, milliseconds, print_table, real_pairs
-from pcgen_tf import callbacks, data, losses, models, ops, runs
+from pcgen_tf import callbacks, data, export, losses, models, ops, runs
 from tests.clouds import hard_pairs
 
 Row = list[str]
@@ -131,7 +132,7 @@ def step_rows(a: np.ndarray, _: np.ndarray) -> Iterator[Row]:
 
 
 def watching_rows(a: np.ndarray, b: np.ndarray) -> Iterator[Row]:
-    """A fifth of a default run on 512 shapes: 30 epochs, and two of its ten sets of pictures."""
+    """An eighth of a default run on 512 shapes: 30 epochs, and one of its ten sets of pictures."""
     spent = []
 
     def timed(name: str) -> Callable[..., None]:
@@ -151,7 +152,7 @@ def watching_rows(a: np.ndarray, b: np.ndarray) -> Iterator[Row]:
         tempfile.TemporaryDirectory() as out,
         mock.patch.multiple(keras.callbacks.CallbackList, **hooks),
         mock.patch.object(
-            callbacks, "TensorBoardShapes", partial(callbacks.TensorBoardShapes, snapshots=2)
+            callbacks, "TensorBoardShapes", partial(callbacks.TensorBoardShapes, snapshots=1)
         ),
     ):
         start = time.perf_counter()
@@ -175,8 +176,29 @@ def other_rows(a: np.ndarray, b: np.ndarray) -> Iterator[Row]:
     taken, picks = time_peer(peers.numpy_farthest, a, np.full(len(a), 512))
     assert (ops.farthest_points(a, 512).numpy()[:, :8] == np.array(picks)[:, :8]).all()
     yield ["512 farthest points", milliseconds(ours), "NumPy loop", beside(taken, ours)]
+    scan = data.make_shapes("chair", 1, 100_000)[0]
+    ours = wall_time(lambda: ops.nearest_neighbors(scan, scan, 8))
+    taken = wall_time(lambda: cKDTree(scan).query(scan, 8, workers=-1))
+    yield ["8 neighbours of 100,000 points", milliseconds(ours), "cKDTree", beside(taken, ours)]
     ours = wall_time(lambda: ops.approx_match_cost(a, b))
     yield ["approx_match_cost", milliseconds(ours), "", ""]
+
+
+def export_rows(a: np.ndarray, _: np.ndarray) -> Iterator[Row]:
+    vae = models.VAE()
+    vae.fit_prior(a, steps=10)
+    noise = vae.noise(1, seed=0)
+    with tempfile.TemporaryDirectory() as out:
+        export.export_decoder(vae, out)
+        for part, inputs, in_keras in (
+            ("sampler", {"noise": noise}, lambda: vae.sample(1)),
+            ("decoder", {"z": noise}, lambda: vae.decode(noise)),
+            ("encoder", {"points": a[:1]}, lambda: vae.encode(a[:1])),
+        ):
+            run = export.formats.open_onnx(Path(out, f"{part}.onnx"))
+            ours = wall_time(partial(run, **inputs), 1)
+            theirs = beside(wall_time(in_keras, 1), ours)
+            yield [f"{part}.onnx, one shape", milliseconds(ours), "Keras", theirs]
 
 
 def hard_rows(a: np.ndarray, b: np.ndarray) -> Iterator[Row]:
@@ -193,6 +215,7 @@ def main() -> None:
     tf.config.set_visible_devices([], "GPU")
     works = {"chamfer": chamfer_rows, "emd": emd_rows, "step": step_rows}
     works |= {"large": large_rows, "others": other_rows, "watching": watching_rows}
+    works |= {"export": export_rows}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shapes", type=Path)
     parser.add_argument("--only", nargs="+", choices=[*works, "hard"], default=[*works, "hard"])

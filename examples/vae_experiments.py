@@ -71,14 +71,27 @@ class Experiments:
         """Our recipe, given no more epochs than the paper's."""
         self.compare_models("default", {"vae": self.trained("default", "vae")})
 
+    def priors(self) -> None:
+        """Our recipe in full, under each prior."""
+        settings = pcg.runs.load_config("vae")
+        shapes = pcg.runs.load_shapes(settings, self.airplanes)
+        vae, count = pcg.runs.train(settings, shapes, self.out / "recipe"), len(self.test)
+        flow = vae.sample(count, 0)
+        sets = {"standard normal": (vae, vae.sample(count, 0, "normal"))}
+        for prior in ("mixture", "vae"):
+            vae.fit_prior(shapes, prior=prior)
+            sets[prior] = vae, vae.sample(count, 0)
+        self.compare("priors", {**sets, "flow": (vae, flow)})
+
     def compare_models(self, name: str, vaes: dict[str, Any]) -> None:
         self.compare(name, {key: (x, x.sample(len(self.test), 0)) for key, x in vaes.items()})
 
     def compare(self, name: str, sets: dict[str, tuple[Any, np.ndarray]]) -> None:
         rows = []
         for key, (vae, samples) in sets.items():
-            kl = vae.evaluate(self.test, verbose=0, return_dict=True)["kl"]
-            scores = pcg.metrics.evaluate(samples, self.test, self.training, SCORES).scores
+            test = pcg.data.resample(self.test, vae.num_points)
+            kl = vae.evaluate(test, verbose=0, return_dict=True)["kl"]
+            scores = pcg.metrics.evaluate(samples, test, self.training, SCORES).scores
             rows.append([key, kl, *map(scores.get, SCORES)])
         print_table(name.capitalize(), ["samples", "KL", *SCORES], rows)
         self.draw(f"{name}.png", [x for _, samples in sets.values() for x in samples[:SHOWN]])
@@ -89,7 +102,7 @@ class Experiments:
 
 
 def main() -> None:
-    steps = ["autoencoders", "samplings", "epsilons", "betas", "default"]
+    steps = ["autoencoders", "samplings", "epsilons", "betas", "default", "priors"]
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("airplanes", "out"):
         parser.add_argument(name, type=Path)

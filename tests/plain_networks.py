@@ -204,7 +204,13 @@ def graph(network, z):
     return x
 
 
-GENERATORS = {"fc": fully_connected, "patches": patches, "deform": deform, "tree": tree, "graph": graph}
+GENERATORS = {
+    "fc": fully_connected,
+    "patches": patches,
+    "deform": deform,
+    "tree": tree,
+    "graph": graph,
+}
 
 
 def critic_gradients(score, variables, real, fake, blend):

@@ -99,8 +99,8 @@ def test_an_unknown_name_lists_the_known_ones():
         load_config("vea")
 
 
-@pytest.mark.parametrize(("shapes", "seen"), [(300, 150_000), (700, 150_000), (9000, 150_000)])
-def test_by_default_a_run_is_about_as_long_on_any_set(shapes, seen):
+@pytest.mark.parametrize(("shapes", "seen"), [(300, 72_000), (700, 150_000), (9000, 150_000)])
+def test_by_default_a_run_s_length_is_bounded(shapes, seen):
     assert load_config("vae").epochs_for(shapes) * shapes == pytest.approx(seen, rel=0.03)
     assert load_config("vae", ["epochs=3"]).epochs_for(shapes) == 3
 

@@ -2,14 +2,16 @@
 
 import doctest
 import re
+import shlex
 from pathlib import Path
 
 import keras
 import pytest
 
-from pcgen_tf import data, metrics, ops
+from pcgen_tf import cli, data, metrics, ops
 from pcgen_tf.runs import Config
 from pcgen_tf.runs.config_files import all_keys
+from tests.test_runs import TINY
 
 ROOT = Path(__file__).parents[1]
 PAGES = ["data", "evaluation", "gans", "long_runs", "models", "ops"]
@@ -46,6 +48,33 @@ def test_examples_in_the_manual(pages, tmp_path, monkeypatch):
         examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
         assert examples
         exec(compile("\n".join(examples), page, "exec"), {})
+
+
+def commands_in(page):
+    blocks = "".join(re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL))
+    return [shlex.split(x, comments=True) for x in re.findall(r"^pcgen (.*)", blocks, re.MULTILINE)]
+
+
+def test_the_readme_s_commands_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for seed, split in enumerate(["train", "test"]):
+        data.write_clouds(data.make_shapes("chair", 6, 64, seed), f"chairs/{split}")
+    assert len(commands := commands_in(ROOT / "README.md")) > 3
+    for words in commands:
+        assert cli.main([*words, *TINY * (words[0] == "train")]) == 0, words
+
+
+def test_the_manual_s_commands_parse_and_its_links_lead_somewhere():
+    for page in ROOT / "README.md", *(ROOT / "docs").glob("*.md"):
+        for words in commands_in(page):
+            assert cli.parse(words).command == words[0]
+        for file, anchor in re.findall(r"\]\(([\w./]*)#?([\w-]*)\)", page.read_text()):
+            target = page.parent / file if file else page
+            assert target.exists(), (page.name, file)
+            if anchor:
+                titles = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+                anchors = [re.sub(r"[^\w -]", "", x.lower()).replace(" ", "-") for x in titles]
+                assert anchor in anchors, (page.name, file, anchor)
 
 
 def test_every_setting_is_documented():

@@ -52,7 +52,9 @@ MODELS = {
             prior_steps=0,
         )
         for name, encoder in zip(
-            GENERATORS, ["pointnet_mix", "pointnet_avg", "attention_max", "dgcnn", "pugan"], strict=True
+            GENERATORS,
+            ["pointnet_mix", "pointnet_avg", "attention_max", "dgcnn", "pugan"],
+            strict=True,
         )
     },
 }

@@ -76,6 +76,15 @@ def test_the_best_epoch_is_kept_though_its_save_was_put_off(tmp_path):
     assert_allclose(runs.load_model(tmp_path / "best.keras").decoder.get_weights()[-1], weights[1])
 
 
+def test_a_vae_with_a_prior_is_not_put_back_by_held_out_shapes(tmp_path, monkeypatch):
+    def overfit(self, epoch, logs):
+        logs.update(reconstruction=-epoch, val_loss=epoch)
+
+    monkeypatch.setattr(callbacks.StopOnNonFinite, "on_epoch_end", overfit)
+    assert int(train(tmp_path / "learned", "epochs=3").steps_trained) == 3
+    assert int(train(tmp_path / "plain", "epochs=3", "model.prior_steps=0").steps_trained) == 1
+
+
 def test_a_diverging_run_stops_names_the_terms_and_keeps_its_last_good_model(tmp_path, monkeypatch):
     def poison(self, batch, logs=None):
         if self._epoch == 1:

@@ -66,7 +66,7 @@ def test_density_is_a_linear_kernel_and_clumps_are_light():
 def table():
     """A top, and a smaller shelf under it."""
     top = np.random.default_rng(0).uniform(-1, 1, (3000, 3)) * [1, 0, 1]
-    return np.vstack([top + [0, 1, 0], 0.3 * top[:300]])
+    return np.vstack([top + np.array([0, 1, 0]), 0.3 * top[:300]])
 
 
 def test_what_is_under_a_roof_gets_less_daylight():

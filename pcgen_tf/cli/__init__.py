@@ -1,5 +1,6 @@
 """The `pcgen` command."""
 
+import gc
 import importlib
 import os
 import platform
@@ -7,6 +8,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from pcgen_tf.cli.arguments import parse
@@ -26,10 +28,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = vars(parse(argv))
     name = arguments.pop("command")
     try:
-        # Only now, and only if needed: TensorFlow takes seconds to start.
-        if _needs_tensorflow(name, arguments):
-            _start_tensorflow()
-        commands = importlib.import_module(f"{__name__}.{_MODULES.get(name, 'model_commands')}")
+        commands = _module_for(name, arguments)
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: _report("warning", message)
             getattr(commands, name)(**arguments)
@@ -41,6 +40,20 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"pcgen: interrupted{advice}", file=sys.stderr)
         return 143 if isinstance(stop, Terminated) else 130
     return 0
+
+
+def _module_for(name: str, arguments: dict[str, Any]) -> ModuleType:
+    # Libraries make a million objects that stay to the end; looking for garbage among them, while
+    # they load and again on exit, takes over a second.
+    gc.disable()
+    try:
+        # Only now, and only if needed: TensorFlow takes seconds to start.
+        if _needs_tensorflow(name, arguments):
+            _start_tensorflow()
+        return importlib.import_module(f"{__name__}.{_MODULES.get(name, 'model_commands')}")
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _needs_tensorflow(name: str, arguments: dict[str, Any]) -> bool:

@@ -228,7 +228,7 @@ class AutoEncoder(ShapeModel):
         pad_value = self._pad_value
         for cloud in [clouds] if _is_one_cloud(clouds) else clouds:
             points = np.asarray(cloud)
-            # Most need neither a complaint nor their padding removed, and TensorFlow is slow to ask.
+            # Only to drop padding or to complain, since TensorFlow takes long over one cloud.
             if pad_value is not None or points.shape[1:] != (3,) or not len(points):
                 real = Clouds.of("clouds", points, pad_value=pad_value)
                 points = real.points.numpy()[: int(real.counts)]

@@ -230,7 +230,9 @@ class VAE(AutoEncoder):
 
     def _training_codes(self, most: int) -> tuple[tf.Tensor, Any] | None:
         """During `fit`: the codes of about so many training shapes at most, and any labels."""
-        if not (self._inputs and (some := [(self.codes_of_batch(x), y) for x, y in self._inputs(most)])):
+        if not (
+            self._inputs and (some := [(self.codes_of_batch(x), y) for x, y in self._inputs(most)])
+        ):
             return None
         codes, labels = zip(*some, strict=True)
         return tf.concat(codes, 0), np.concatenate(labels) if self.class_names else None
@@ -302,7 +304,9 @@ def _posteriors(codes: Any, labels: Any) -> Posteriors:
     return Posteriors(means, deviations, labels)
 
 
-def _training_batches(x: Any, feed: Any, validation_split: float, most: int) -> Iterator[tuple[Any, Any]]:
+def _training_batches(
+    x: Any, feed: Any, validation_split: float, most: int
+) -> Iterator[tuple[Any, Any]]:
     """The inputs that `fit` was given, again, with any labels; none if they cannot be reread."""
     if isinstance(x, tf.data.Dataset):
         seen = 0

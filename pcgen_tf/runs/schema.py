@@ -48,7 +48,7 @@ Axis = Literal["x", "y", "z"]
 Options = dict[str, JsonValue]
 Names = Annotated[tuple[str, ...], BeforeValidator(_as_names)]
 
-_SHAPES_SEEN, _LEAST_EPOCHS, _MOST_EPOCHS = 150_000, 10, 800
+_SHAPES_SEEN, _LEAST_EPOCHS, _MOST_EPOCHS = 150_000, 10, 240
 
 VAE_SETTINGS = ("beta", "relative_beta", "epsilon", "warmup_steps", "prior_steps", "prior")
 GAN_SETTINGS = ("n_critic", "penalty_weight", "average_decay")
@@ -123,7 +123,9 @@ class LossSettings(Section):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        self.refuse_changed(("tolerance" if self.type == "chamfer" else "squared",), f"on {self.type}")
+        self.refuse_changed(
+            ("tolerance" if self.type == "chamfer" else "squared",), f"on {self.type}"
+        )
         return self
 
 
@@ -187,5 +189,5 @@ class Config(Section):
         return self
 
     def epochs_for(self, shapes: int) -> int:
-        """By default a run takes about as long on any number of training shapes."""
+        """By default a run takes under 20 minutes on two cores, for up to 15,000 shapes."""
         return self.epochs or min(max(round(_SHAPES_SEEN / shapes), _LEAST_EPOCHS), _MOST_EPOCHS)

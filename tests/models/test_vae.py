@@ -185,3 +185,17 @@ def test_a_missing_prior_is_not_passed_over_in_silence():
     model.train_on_batch(CLOUDS)
     with pytest.warns(UserWarning, match="no learned prior"):
         model.sample(1)
+
+
+def test_a_preview_during_fit_lies_among_the_codes_and_leaves_the_prior_alone():
+    model, seen = small(prior_steps=2), []
+    model.compile(keras.optimizers.SGD(0.0), loss="chamfer")
+    # Far from the standard normal, so that its samples would not do.
+    model.head.bias.assign(model.head.bias + np.float32([9] * 4 + [0] * 4))
+    watch = keras.callbacks.LambdaCallback(
+        on_epoch_end=lambda *_: seen.extend([model.preview(20), model.prior_name])
+    )
+    model.fit(CLOUDS, callbacks=[watch], verbose=0)
+    real, plain = model.reconstruct(CLOUDS).mean(axis=0), model.sample(20, 0, "normal")
+    assert np.abs(seen[0] - real).mean() < np.abs(plain - real).mean() / 4
+    assert seen[1] == "standard normal"

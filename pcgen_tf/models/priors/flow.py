@@ -54,7 +54,9 @@ class FlowPrior(Prior):
 
         def variance_within_classes(latents: Any) -> float:
             latents = np.asarray(latents) / spread
-            return float(sum(latents[labels == x].var(0).sum() * sum(labels == x) for x in {*labels}))
+            return float(
+                sum(latents[labels == x].var(0).sum() * sum(labels == x) for x in {*labels})
+            )
 
         real = variance_within_classes(codes.means[rows] + codes.deviations[rows] * noise)
         made = [variance_within_classes(self(float(x) * noise, labels)) for x in _WIDENINGS]
