@@ -59,7 +59,8 @@ def test_the_readme_s_commands_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for seed, split in enumerate(["train", "test"]):
         data.write_clouds(data.make_shapes("chair", 6, 64, seed), f"chairs/{split}")
-    assert len(commands := commands_in(ROOT / "README.md")) > 3
+    commands = commands_in(ROOT / "README.md")
+    assert len(commands) > 3
     for words in commands:
         assert cli.main([*words, *TINY * (words[0] == "train")]) == 0, words
 
