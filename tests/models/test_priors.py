@@ -76,8 +76,8 @@ def test_the_flow_integrates_the_network_that_it_trained():
     noise, labels = rng.standard_normal((4, 3), np.float32), np.array([0, 1, 1, 0])
 
     def velocity(time, state):
-        inputs = prior.with_class(np.float32(state).reshape(4, 3), labels), np.full((4, 1), time)
-        return np.ravel(prior.velocity(list(inputs)))
+        given = prior.with_class(np.float32(state).reshape(4, 3), labels).numpy()
+        return np.ravel(prior.velocity([given, np.full((4, 1), time)]))
 
     expected = solve_ivp(velocity, (0, 1), noise.ravel(), rtol=1e-4).y[:, -1].reshape(4, 3)
     assert_allclose(prior(noise, labels), expected, atol=0.01)
