@@ -23,7 +23,7 @@ from tensorflow_graphics.nn.loss import chamfer_distance as graphics_chamfer
 
 from benchmarks import peers
 from benchmarks.common import beside, milliseconds, print_table, real_pairs
-from pcgen_tf import callbacks, data, export, losses, models, ops, runs
+from pcgen_tf import callbacks, data, export, losses, models, networks, ops, runs
 from tests.clouds import hard_pairs
 
 Row = list[str]
@@ -123,7 +123,11 @@ def step_rows(a: np.ndarray, _: np.ndarray) -> Iterator[Row]:
         ("Chamfer VAE step", {}),
         ("the same, encoding all points", {"encoder_points": None}),
     ):
-        vae = models.VAE(prior_steps=0, **options)
+        vae = models.VAE(
+            decoder=networks.generator("fc", a.shape[1], 32, bounded=False),
+            prior_steps=0,
+            **options,
+        )
         vae.compile(loss=losses.Chamfer())
         ours = wall_time(lambda vae=vae: vae.fit(batches, verbose=0, shuffle=False)) / steps
         plain = [plain_keras_step(vae, xla) for xla in (True, False)]

@@ -88,3 +88,9 @@ def test_drawing_in_parts_changes_nothing(monkeypatch):
     whole = viz.render(table(), 64)
     monkeypatch.setattr(viz.balls, "_SPOTS_AT_A_TIME", 500)
     assert_array_equal(viz.render(table(), 64), whole)
+
+
+def test_a_dense_cloud_s_density_is_near_the_exact_one():
+    points = np.random.default_rng(0).uniform(size=(20000, 3)) ** 2 * [0.5, 0.5, 0]
+    exact = np.maximum(1 - np.linalg.norm(points[:200, None] - points, axis=-1) / 0.1, 0).mean(1)
+    assert np.median(np.abs(viz.point_density(points)[:200] / exact - 1)) < 0.08

@@ -11,6 +11,7 @@ _DENSITY_COLOURS = np.array(
 )
 _DENSITY_STOPS = np.linspace(np.log(0.006), np.log(0.15), len(_DENSITY_COLOURS))
 _BANDWIDTH, _MOST_KERNELS, _ROWS_AT_A_TIME = 0.1, 4096, 256
+_CELLS_PER_BANDWIDTH = 8
 
 
 def height_colours(heights: np.ndarray) -> np.ndarray:
@@ -23,17 +24,22 @@ def height_colours(heights: np.ndarray) -> np.ndarray:
 def point_density(points: Any, bandwidth: float = _BANDWIDTH) -> np.ndarray:
     """At each point of a cloud [N, 3], the mean over all its points of max(0, 1 - d / bandwidth).
 
-    Past 4,096 points, the mean is over a random choice of that many.
+    Past 4,096 points, the mean is over a random choice of that many, and the points in a cube of an eighth
+    of the bandwidth share one value.
     """
     points = np.asarray(points, np.float64)
     points = (points - points.mean(axis=0)) / bandwidth
     kernels = np.random.default_rng(0).permutation(points)[:_MOST_KERNELS]
     lengths = np.square(kernels).sum(axis=1)
-    means = []
+    means, shared = [], np.arange(len(points))
+    if len(points) > _MOST_KERNELS:
+        cells = np.floor(_CELLS_PER_BANDWIDTH * points)
+        _, firsts, shared = np.unique(cells, return_index=True, return_inverse=True, axis=0)
+        points = points[firsts]
     for some in np.array_split(points, -(-len(points) // _ROWS_AT_A_TIME)):
         squared = np.square(some).sum(axis=1)[:, None] + lengths - 2 * some @ kernels.T
         means.append(1 - np.sqrt(np.clip(squared, 0, 1)).mean(axis=1))
-    return np.concatenate(means)
+    return np.asarray(np.concatenate(means)[shared.ravel()])
 
 
 def density_colours(points: np.ndarray) -> np.ndarray:
