@@ -24,8 +24,8 @@ def height_colours(heights: np.ndarray) -> np.ndarray:
 def point_density(points: Any, bandwidth: float = _BANDWIDTH) -> np.ndarray:
     """At each point of a cloud [N, 3], the mean over all its points of max(0, 1 - d / bandwidth).
 
-    Past 4,096 points, the mean is over a random choice of that many, and the points in a cube of an eighth
-    of the bandwidth share one value.
+    Past 4,096 points, the mean is over a random choice of that many, and the points in a cube
+    of an eighth of the bandwidth share one value.
     """
     points = np.asarray(points, np.float64)
     points = (points - points.mean(axis=0)) / bandwidth
