@@ -43,8 +43,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _module_for(name: str, arguments: dict[str, Any]) -> ModuleType:
-    # Libraries make a million objects that stay to the end; looking for garbage among them, while
-    # they load and again on exit, takes over a second.
+    # Libraries make many objects that stay to the end; looking for garbage among them is wasted.
     gc.disable()
     try:
         # Only now, and only if needed: TensorFlow takes seconds to start.
