@@ -26,41 +26,44 @@ class TileSearch {
 
  private:
   static constexpr int kVectors = kTile / kWidth;
+  using Naturals = unsigned __attribute__((vector_size(sizeof(Ints))));
 
-  // Nearer, or as near with a lower index: a true comparison is -1.
-  static Ints Beats(Ints distance, Ints index, Ints least, Ints nearest) {
-    return distance + (index < nearest) < least;
-  }
+  static Naturals Unsigned(Ints x) { return reinterpret_cast<Naturals>(x); }
 
   bool MayImprove(const Node& node, int slot) const {
     const Points low = node.low.Point(slot), high = node.high.Point(slot);
     Ints any{};
     for (int v = 0; v < kVectors; ++v) {
       const Points own = queries_.Lanes(v * kWidth);
-      any |= Beats(Bits(SquaredDistance(own, Clamp(own, low, high))), Splat(node.low.index[slot]),
-                   least_[v], nearest_[v]);
+      const Ints gap = Bits(SquaredDistance(own, Clamp(own, low, high)));
+      // Nearer, or as near with a lower index: a true comparison is -1.
+      any |= gap + (node.low.index[slot] < nearest_[v]) < least_[v];
     }
     return Lanes(any);
   }
 
+  // First the least distances, then who has them: no step then waits for the one before it.
   void Compare(const Tile& tile) {
     Points own[kVectors];
-    Ints least[kVectors], nearest[kVectors];
-    for (int v = 0; v < kVectors; ++v) {
-      own[v] = queries_.Lanes(v * kWidth), least[v] = least_[v], nearest[v] = nearest_[v];
-    }
+    Ints distances[kTile][kVectors], least[kVectors];
+    for (int v = 0; v < kVectors; ++v) own[v] = queries_.Lanes(v * kWidth), least[v] = least_[v];
+#pragma GCC unroll 4
     for (int slot = 0; slot < kTile; ++slot) {
       const Points target = tile.Point(slot);
-      const Ints index = Splat(tile.index[slot]);
       for (int v = 0; v < kVectors; ++v) {
-        const Ints distance = Bits(SquaredDistance(own[v], target));
-        nearest[v] = Beats(distance, index, least[v], nearest[v]) ? index : nearest[v];
-        least[v] = Min(least[v], distance);
+        distances[slot][v] = Bits(SquaredDistance(own[v], target));
+        least[v] = Min(least[v], distances[slot][v]);
       }
     }
     Ints worst{};
     for (int v = 0; v < kVectors; ++v) {
-      least_[v] = least[v], nearest_[v] = nearest[v], worst = Max(worst, least[v]);
+      // A true comparison is all ones, which is the greatest unsigned number.
+      Naturals nearest = Unsigned(nearest_[v] | (least_[v] > least[v]));
+      for (int slot = 0; slot < kTile; ++slot) {
+        nearest = Min(nearest, Unsigned(tile.index[slot] | (distances[slot][v] > least[v])));
+      }
+      least_[v] = least[v], nearest_[v] = reinterpret_cast<Ints>(nearest);
+      worst = Max(worst, least[v]);
     }
     worst_ = GreatestLane(worst)[0];
   }
@@ -75,11 +78,21 @@ class TileSearch {
       const Ints slots = LaneNumbers() + v * kWidth;
       keys[v] = slots < node.children ? (gap & -kTile) | slots : Splat(kMostInt);
     }
+    if (level == 0) return CompareAll(node, &targets_.tiles[number * kTile], keys);
     for (int slot; (slot = TakeNearest(keys, worst_)) >= 0;) {
-      const int child = number * kTile + slot;
-      if (!MayImprove(node, slot)) continue;
-      level == 0 ? Compare(targets_.tiles[child]) : Visit(level - 1, child);
+      if (MayImprove(node, slot)) Visit(level - 1, number * kTile + slot);
     }
+  }
+
+  // A few needless comparisons cost less than a decision after each.
+  void CompareAll(const Node& node, const Tile* tiles, Ints (&keys)[kVectors]) {
+    if (worst_ == kMostInt) Compare(tiles[TakeNearest(keys, kMostInt)]);
+    unsigned near = 0, promising = 0;
+    for (int v = 0; v < kVectors; ++v) near |= Lanes((keys[v] & -kTile) <= worst_) << v * kWidth;
+    for (; near; near &= near - 1) {
+      promising |= unsigned{MayImprove(node, LowestBit(near))} << LowestBit(near);
+    }
+    for (; promising; promising &= promising - 1) Compare(tiles[LowestBit(promising)]);
   }
 
   const Tile& queries_;
