@@ -70,7 +70,7 @@ inline double Tightened(const std::vector<Row>& a, const std::vector<Row>& b,
 // Prices from an auction between centroids give about 77% of the EMD; a swap of parts lifts that
 // to 88%, and a second to 94%.
 inline float CoarseBound(std::vector<Row> a, std::vector<Row> b, float cutoff) {
-  constexpr int kLeastCentroids = 128, kLongestRun = 16;
+  constexpr int kLeastCentroids = 48, kLongestRun = 16;
   constexpr float kTolerance = 0.05f;
   int run = 1;
   while (run < kLongestRun && static_cast<int>(a.size()) >= 2 * run * kLeastCentroids) run *= 2;

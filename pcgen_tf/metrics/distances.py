@@ -19,7 +19,7 @@ _SOLVED_POINTS_PER_CORE, _GPU_POINTS = 2**17, 2**22
 _POOLED_POINTS, _TARGETS_PER_CORE = 2**20, 128
 # As shares of a solve.
 _BOUND_WORK, _LOOKALIKE_WORK = 0.1, 0.03
-_POINTS_WORTH_BOUNDING = 512
+_POINTS_WORTH_BOUNDING = 96
 
 
 def on_gpu() -> bool:
@@ -149,8 +149,10 @@ class EarthMovers(Distance):
         if self._gpu:
             return super().solve(pairs, cutoffs, lookalikes)
         # Look-alikes that are all but equal to the candidate need only the triangle inequality.
-        apart = [self._all_but_equal(*each) for each in zip(pairs, lookalikes, strict=True)]
-        priced = [each[np.isinf(gaps)] for each, gaps in zip(lookalikes, apart, strict=True)]
+        priced, apart = list(lookalikes), [np.empty(0, np.float32)] * len(pairs)
+        for k in np.flatnonzero(list(map(len, lookalikes))):
+            apart[k] = self._all_but_equal(pairs[k], lookalikes[k])
+            priced[k] = lookalikes[k][np.isinf(apart[k])]
         work = 1 + _LOOKALIKE_WORK * np.array(list(map(len, priced)))
         settings = self._tolerance, self.slack
         results = [
@@ -169,13 +171,11 @@ class EarthMovers(Distance):
             offsets = self.clouds[some] - self.clouds[pair[1]]
             return np.asarray(np.sqrt(np.einsum("cnd,cnd->cn", offsets, offsets)).mean(axis=1))
 
-        gaps = np.full(len(lookalikes), np.inf, np.float32)
-        if len(lookalikes):
-            near = self.slack / 2 * set_kernels.sliced_bounds(*self._profiles[pair, None])[0, 0]
-            if apart(lookalikes[:1]) <= near:
-                gaps = apart(lookalikes)
-                gaps[gaps > near] = np.inf
-        return gaps
+        near = self.slack / 2 * set_kernels.sliced_bounds(*self._profiles[pair, None])[0, 0]
+        if apart(lookalikes[:1]) > near:
+            return np.full(len(lookalikes), np.inf, np.float32)
+        gaps = apart(lookalikes)
+        return np.where(gaps > near, np.inf, gaps)
 
     @functools.cached_property
     def _prepared(self) -> np.ndarray:

@@ -112,10 +112,7 @@ class Table:
         chosen = keys.argmin(axis=1)[:, None] if width == 1 else keys.argsort(axis=1)[:, :width]
         places, ranks = np.nonzero(np.take_along_axis(keys, chosen, 1) < np.inf)
         rows, columns = active[places], chosen[places, ranks]
-        lookalikes = [
-            self._lookalikes(row, column, keys[place] < np.inf)
-            for row, column, place in zip(rows, columns, places, strict=True)
-        ]
+        lookalikes = self._lookalikes(rows, columns, keys, places)
         # A row's later picks wait while its first is about to bound its look-alikes.
         crowded = np.array([len(each) > 0 for each in lookalikes])
         due = (ranks == 0) | ~crowded
@@ -131,12 +128,18 @@ class Table:
             others = [lookalikes[pick] for pick in picks]
             self._solve(rows[picks], columns[picks], best[places[picks]], others)
 
-    def _lookalikes(self, row: int, column: int, undecided: np.ndarray) -> np.ndarray:
-        if self.likeness is None:
-            return np.empty(0, int)
-        alike = self.likeness[1][column] < _LOOKALIKE * self.values[row, column]
-        alike[column] = False
-        return np.flatnonzero(alike & undecided & (self.known[row] < SPENT))
+    def _lookalikes(
+        self, rows: np.ndarray, columns: np.ndarray, keys: np.ndarray, places: np.ndarray
+    ) -> list[np.ndarray]:
+        """For each pair, the undecided columns that look like its own. Its keys are at `places`."""
+        found: list[np.ndarray] = [np.empty(0, int)] * len(rows)
+        if self.likeness is not None:
+            alike = self.likeness[1][columns] < _LOOKALIKE * self.values[rows, columns, None]
+            alike[np.arange(len(rows)), columns] = False
+            for pick in np.flatnonzero(alike.any(axis=1)):
+                open_ = (keys[places[pick]] < np.inf) & (self.known[rows[pick]] < SPENT)
+                found[pick] = np.flatnonzero(alike[pick] & open_)
+        return found
 
     def _solve(
         self, rows: np.ndarray, columns: np.ndarray, cutoffs: np.ndarray, others: list[np.ndarray]
