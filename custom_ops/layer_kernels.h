@@ -1,4 +1,4 @@
-// CPU kernels for the networks' layers, with a status as in kernels.h. A GPU runs these steps
+// CPU kernels for the layers and the losses, with a status as in kernels.h. A GPU runs these steps
 // through TensorFlow's own ops.
 #pragma once
 
@@ -11,6 +11,23 @@ struct PcgenFeatures {
   int points;
   int width;
 };
+
+// Clouds, and for each source [batch, sources] the index of its partner among the targets. A source
+// with an index out of range is at distance 0.
+struct PcgenPartners {
+  PcgenFeatures sources;
+  PcgenFeatures targets;
+  const int* indices;
+  bool squared;
+};
+
+PCGEN_API const char* pcgen_cpu_partner_distances(PcgenPartners pairs, float* distances,
+                                                  PcgenThreads threads);
+
+// The gradients of the sum of those distances times `weights`. A plain distance of 0 has none.
+PCGEN_API const char* pcgen_cpu_partner_slopes(PcgenPartners pairs, const float* weights,
+                                               float* of_sources, float* of_targets,
+                                               PcgenThreads threads);
 
 // For each query, its `count` nearest targets [batch, queries, count], nearest first; ties go to
 // the lowest index, and distances that are NaN come last.

@@ -31,3 +31,9 @@ def known_pairs(shared):
 
     a, b = (np.stack([cloud(case, which) for case in cases]) for which in "ab")
     return a, b, {key: [case[key] for case in cases] for key in cases[0]}
+
+
+@pytest.fixture(params=["compiled", "as on a GPU"])
+def either_way(request, monkeypatch):
+    """With the kernels that only the CPU has, and with the standard ops that stand in for them."""
+    monkeypatch.setattr("pcgen_tf.ops.library.cpu_only", lambda: request.param == "compiled")

@@ -90,6 +90,17 @@ const char* pcgen_solve(PcgenSet prepared, PcgenSolves solves, int threads) {
   return StatusOf([&] { InUse().load()->solve(prepared, solves, NewThreads(threads)); });
 }
 
+const char* pcgen_cpu_partner_distances(PcgenPartners pairs, float* distances,
+                                        PcgenThreads threads) {
+  return StatusOf([&] { InUse().load()->partner_distances(pairs, distances, threads); });
+}
+
+const char* pcgen_cpu_partner_slopes(PcgenPartners pairs, const float* weights, float* of_sources,
+                                     float* of_targets, PcgenThreads threads) {
+  return StatusOf(
+      [&] { InUse().load()->partner_slopes(pairs, weights, of_sources, of_targets, threads); });
+}
+
 const char* pcgen_cpu_neighbors(PcgenFeatures queries, PcgenFeatures targets, int count,
                                 int* neighbors, PcgenThreads threads) {
   return StatusOf([&] { InUse().load()->neighbors(queries, targets, count, neighbors, threads); });

@@ -47,6 +47,7 @@ PCGEN_PRAGMA(GCC target(PCGEN_TARGET))
 #include "match.h"
 #include "nearest.h"
 #include "neighbors.h"
+#include "partners.h"
 #include "pooling.h"
 #include "set_emd.h"
 
@@ -66,6 +67,8 @@ const InstructionSet PCGEN_ISA{PCGEN_STRING(PCGEN_ISA),
                                SlicedBounds,
                                CoarseBounds,
                                Solve,
+                               PartnerDistances,
+                               PartnerSlopes,
                                Neighbors,
                                BallQuery,
                                BestNeighbors,

@@ -18,6 +18,8 @@ struct InstructionSet {
   void (*coarse_bounds)(const PcgenSet&, const int*, const float*, int, float*,
                         const PcgenThreads&);
   void (*solve)(const PcgenSet&, const PcgenSolves&, const PcgenThreads&);
+  void (*partner_distances)(const PcgenPartners&, float*, const PcgenThreads&);
+  void (*partner_slopes)(const PcgenPartners&, const float*, float*, float*, const PcgenThreads&);
   void (*neighbors)(const PcgenFeatures&, const PcgenFeatures&, int, int*, const PcgenThreads&);
   void (*ball_query)(const PcgenFeatures&, const PcgenFeatures&, float, int, int*,
                      const PcgenThreads&);

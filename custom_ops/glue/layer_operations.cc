@@ -28,6 +28,19 @@ const char* BatchSizes(Call* c, int inputs) {
   return nullptr;
 }
 
+// Two batches of clouds, and then a number for each point of the first.
+const char* PartnerSizes(Call* c) {
+  if (const char* problem = BatchSizes(c, 2)) return problem;
+  for (size_t i = 0; i < c->shapes.size(); ++i) {
+    if (i < 2 ? c->shapes[i][2] != 3 : c->shapes[i] != Shape{c->batch, c->n}) return kMisfit;
+  }
+  return nullptr;
+}
+
+PcgenPartners PartnersOf(const Call& c) {
+  return {FeaturesOf(c, 0), FeaturesOf(c, 1), Ints(c.inputs[2]), c.option != 0};
+}
+
 const char* QuerySizes(Call* c) {
   if (const char* problem = BatchSizes(c, 2)) return problem;
   return c->shapes[0][2] == c->shapes[1][2] && c->option <= kMostPoints ? nullptr : kMisfit;
@@ -76,6 +89,17 @@ Shapes NeighborShapes(const Call& c) { return {{c.batch, c.n, Count(c)}}; }
 
 std::vector<Operation> LayerOperations() {
   return {
+      {"PcgenPartnerDistances", "squared", PartnerSizes,
+       [](const Call& c) { return Shapes{c.shapes[2]}; },
+       [](const Call& c, PcgenThreads threads) {
+         return pcgen_cpu_partner_distances(PartnersOf(c), Floats(c.outputs[0]), threads);
+       }},
+      {"PcgenPartnerSlopes", "squared", PartnerSizes,
+       [](const Call& c) { return Shapes{c.shapes[0], c.shapes[1]}; },
+       [](const Call& c, PcgenThreads threads) {
+         return pcgen_cpu_partner_slopes(PartnersOf(c), Floats(c.inputs[3]), Floats(c.outputs[0]),
+                                         Floats(c.outputs[1]), threads);
+       }},
       {"PcgenNeighbors", "count", NeighborSizes, NeighborShapes,
        [](const Call& c, PcgenThreads threads) {
          return pcgen_cpu_neighbors(FeaturesOf(c, 0), FeaturesOf(c, 1), Count(c),

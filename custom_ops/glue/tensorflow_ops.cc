@@ -47,6 +47,24 @@ REGISTER_OP("PcgenFarthest")
     .Output("picks: int32")
     .SetShapeFn(UnknownShape);
 
+REGISTER_OP("PcgenPartnerDistances")
+    .Input("sources: float")
+    .Input("targets: float")
+    .Input("indices: int32")
+    .Attr("squared: bool")
+    .Output("distances: float")
+    .SetShapeFn(UnknownShape);
+
+REGISTER_OP("PcgenPartnerSlopes")
+    .Input("sources: float")
+    .Input("targets: float")
+    .Input("indices: int32")
+    .Input("weights: float")
+    .Attr("squared: bool")
+    .Output("of_sources: float")
+    .Output("of_targets: float")
+    .SetShapeFn(UnknownShape);
+
 REGISTER_OP("PcgenNeighbors")
     .Input("queries: float")
     .Input("targets: float")

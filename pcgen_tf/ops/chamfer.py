@@ -5,7 +5,8 @@ from typing import Any
 import tensorflow as tf
 
 from pcgen_tf.errors import require_choice
-from pcgen_tf.ops.clouds import Clouds, Pairs
+from pcgen_tf.ops.clouds import Clouds, Pairs, kernel_inputs
+from pcgen_tf.ops.eager import run_on
 from pcgen_tf.ops.gpu_check import checked_ops
 from pcgen_tf.ops.partners import check_point_reduction, partner_distances
 
@@ -51,12 +52,17 @@ def chamfer_distance(
     check_point_reduction(point_reduction)
     clouds = [Clouds.of("a", a, a_lengths, pad_value), Clouds.of("b", b, b_lengths, pad_value)]
     pairs = Pairs(*(clouds[::-1] if direction == "b_to_a" else clouds))
-    there, back = checked_ops().pcgen_nearest(*pairs.kernel_inputs(), direction == "both")
-    result = partner_distances(pairs.a, pairs.b, there, squared, point_reduction)
-    if direction == "both":
-        other = partner_distances(pairs.b, pairs.a, back, squared, point_reduction)
-        result = tf.concat([result, other], axis=1) if point_reduction == "none" else result + other
-    return pairs.unflatten(result)
+    settings = {"both": direction == "both", "squared": bool(squared), "reduction": point_reduction}
+    return pairs.unflatten(run_on(pairs, _chamfer, **settings))
+
+
+def _chamfer(a: Clouds, b: Clouds, both: bool, squared: bool, reduction: str) -> tf.Tensor:
+    there, back = checked_ops().pcgen_nearest(*kernel_inputs(a, b), both)
+    result = partner_distances(a, b, there, squared, reduction)
+    if not both:
+        return result
+    other = partner_distances(b, a, back, squared, reduction)
+    return tf.concat([result, other], axis=1) if reduction == "none" else result + other
 
 
 @tf.autograph.experimental.do_not_convert
@@ -69,6 +75,10 @@ def nearest_points(a: Any, b: Any) -> tf.Tensor:
     The index is -1 throughout a pair that has a non-finite point.
     """
     pairs = Pairs(Clouds.of("a", a), Clouds.of("b", b))
-    indices, _ = checked_ops().pcgen_nearest(*pairs.kernel_inputs(), False)
-    indices.set_shape(pairs.a.points.shape[:2])
-    return pairs.unflatten(indices)
+    return pairs.unflatten(run_on(pairs, _nearest))
+
+
+def _nearest(a: Clouds, b: Clouds) -> tf.Tensor:
+    indices, _ = checked_ops().pcgen_nearest(*kernel_inputs(a, b), False)
+    indices.set_shape(a.points.shape[:2])
+    return indices

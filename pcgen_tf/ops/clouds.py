@@ -3,6 +3,7 @@
 import dataclasses
 from typing import Any, Self
 
+import numpy as np
 import tensorflow as tf
 
 from pcgen_tf.errors import InputError
@@ -30,7 +31,7 @@ class Clouds:
             raise InputError(f"`{name}` must have shape [..., N, 3] with N >= 1; got {shape}.")
         if pad_value is not None and lengths is None:
             points, lengths = _padding_last(points, pad_value)
-        if points.dtype != tf.float64:
+        if points.dtype not in (tf.float32, tf.float64):
             points = tf.cast(points, tf.float32)
         if lengths is None:
             return cls(points)
@@ -86,7 +87,7 @@ class Pairs:
             raise InputError(
                 f"The batch shapes of `a` and `b` do not broadcast: {shapes[0]} and {shapes[1]}."
             ) from None
-        self._shape = tf.broadcast_dynamic_shape(a.batch_shape, b.batch_shape)
+        self._given = a, b
         dtype = tf.float64 if tf.float64 in (a.points.dtype, b.points.dtype) else tf.float32
         alike = shapes[0].is_fully_defined() and shapes[0] == shapes[1]
         self.a, self.b = (
@@ -94,10 +95,11 @@ class Pairs:
             for x in (a, b)
         )
 
-    def kernel_inputs(self) -> list[tf.Tensor]:
-        """The points of a and b in float32, then their lengths."""
-        points = [tf.stop_gradient(x.points) for x in (self.a, self.b)]
-        return [*as_float32(*points), self.a.counts, self.b.counts]
+    @property
+    def _shape(self) -> Any:
+        if self._static_shape.is_fully_defined():
+            return np.array(self._static_shape, np.int32)
+        return tf.broadcast_dynamic_shape(*(x.batch_shape for x in self._given))
 
     def flatten(self, values: tf.Tensor) -> tf.Tensor:
         """One value [B] for each pair, from any that broadcast to the batch shape."""
@@ -107,10 +109,16 @@ class Pairs:
         """Gives a result [B, ...] the batch shape of the inputs."""
         result = values
         if self._static_shape.rank != 1:
-            rest = [dimension(values, axis) for axis in range(1, values.shape.rank)]
-            result = tf.reshape(values, [*tf.unstack(self._shape, self._static_shape.rank), *rest])
+            batch, rest = self._shape, range(1, values.shape.rank)
+            sizes = [batch[axis] for axis in range(self._static_shape.rank)]
+            result = tf.reshape(values, [*sizes, *(dimension(values, axis) for axis in rest)])
         result.set_shape(self._static_shape.concatenate(values.shape[1:]))
         return result
+
+
+def kernel_inputs(a: Clouds, b: Clouds) -> list[tf.Tensor]:
+    """The points of flat pairs in float32, then their lengths."""
+    return [*as_float32(tf.stop_gradient(a.points), tf.stop_gradient(b.points)), a.counts, b.counts]
 
 
 def as_float32(*clouds: tf.Tensor) -> list[tf.Tensor]:
@@ -127,8 +135,8 @@ def dimension(tensor: tf.Tensor, axis: int) -> Any:
 
 def require(condition: Any, message: str) -> None:
     """Raises now if possible, else when the graph runs. XLA drops this; the kernels give NaN."""
-    holds = tf.reduce_all(condition)
-    known = condition if isinstance(condition, bool) else tf.get_static_value(holds)
+    holds = condition if isinstance(condition, bool) else tf.reduce_all(condition)
+    known = tf.get_static_value(holds)
     if known is None and not _under_xla():
         tf.debugging.Assert(holds, [message])
     elif known is not None and not known:

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from pcgen_tf.errors import InputError
-from pcgen_tf.ops.clouds import Clouds, Pairs, require
+from pcgen_tf.ops.clouds import Clouds, Pairs, kernel_inputs, require
+from pcgen_tf.ops.eager import run_on
 from pcgen_tf.ops.gpu_check import checked_ops
 from pcgen_tf.ops.partners import check_point_reduction, partner_distances
 
@@ -50,8 +51,7 @@ def earth_movers_distance(
     """
     check_point_reduction(point_reduction)
     pairs = Pairs(Clouds.of("a", a, a_lengths, pad_value), Clouds.of("b", b, b_lengths, pad_value))
-    indices, _ = _match(pairs, tolerance, math.inf)
-    return pairs.unflatten(partner_distances(pairs.a, pairs.b, indices, False, point_reduction))
+    return pairs.unflatten(_match(pairs, tolerance, point_reduction).cost)
 
 
 @tf.autograph.experimental.do_not_convert
@@ -74,8 +74,9 @@ def match_points(
     which saves time in a search for the nearest cloud.
     """
     pairs = Pairs(Clouds.of("a", a, a_lengths), Clouds.of("b", b, b_lengths))
-    indices, bound = _match(pairs, tolerance, cutoff)
-    cost = partner_distances(pairs.a, pairs.b, indices, False, "mean")
+    indices, cost, bound = _match(
+        pairs, tolerance, "mean", pairs.flatten(tf.cast(cutoff, tf.float32))
+    )
     bound = tf.minimum(tf.cast(bound, cost.dtype), tf.stop_gradient(cost))
     return Matching(*map(pairs.unflatten, (indices, cost, bound)))
 
@@ -97,19 +98,26 @@ def approx_match_cost(a: Any, b: Any, squared: bool = False) -> tf.Tensor:
         raise InputError("`approx_match_cost` takes no ragged clouds.")
     pairs = Pairs(Clouds.of("a", a), Clouds.of("b", b))
     _require_equal_sizes(pairs)
-    costs = checked_ops().pcgen_approx_match(*pairs.kernel_inputs()[:2], squared)
+    costs = checked_ops().pcgen_approx_match(*kernel_inputs(pairs.a, pairs.b)[:2], squared)
     costs.set_shape(pairs.a.points.shape[:1])
     return pairs.unflatten(costs)
 
 
-def _match(pairs: Pairs, tolerance: float, cutoff: Any) -> tuple[tf.Tensor, tf.Tensor]:
+def _match(pairs: Pairs, tolerance: float, reduction: str, *cutoffs: tf.Tensor) -> Matching:
     check_tolerance(tolerance)
     _require_equal_sizes(pairs)
-    cutoffs = pairs.flatten(tf.cast(cutoff, tf.float32))
-    indices, bounds = checked_ops().pcgen_match(*pairs.kernel_inputs(), cutoffs, tolerance)
-    indices.set_shape(pairs.a.points.shape[:2])
-    bounds.set_shape(pairs.a.points.shape[:1])
-    return indices, bounds
+    settings = {"tolerance": float(tolerance), "reduction": reduction}
+    return Matching(*run_on(pairs, _matching, *cutoffs, **settings))
+
+
+def _matching(
+    a: Clouds, b: Clouds, cutoffs: tf.Tensor | None = None, *, tolerance: float, reduction: str
+) -> Matching:
+    cutoffs = tf.fill(a.batch_shape, math.inf) if cutoffs is None else cutoffs
+    indices, bounds = checked_ops().pcgen_match(*kernel_inputs(a, b), cutoffs, tolerance)
+    bounds.set_shape(a.points.shape[:1])
+    costs = partner_distances(a, b, indices, False, reduction)
+    return Matching(indices, costs, tf.stop_gradient(bounds))
 
 
 def _require_equal_sizes(pairs: Pairs) -> None:

@@ -65,6 +65,7 @@ def test_gradients_of_both_clouds(mode, squared):
         assert_allclose(ours, numeric, atol=1e-6)
 
 
+@pytest.mark.usefixtures("either_way")
 @pytest.mark.parametrize("size", [30, 600])
 def test_values_and_two_orders_of_gradients_match_tensorflow_graphics(mode, size):
     graphics = pytest.importorskip("tensorflow_graphics.nn.loss.chamfer_distance")
@@ -88,6 +89,7 @@ def test_known_values(mode, known_pairs):
     assert_allclose(mode(chamfer_distance)(a, b), known["chamfer"], rtol=1e-5)
 
 
+@pytest.mark.usefixtures("either_way")
 def test_touching_points_have_finite_gradients(mode):
     a = tf.constant(surface(20, 1))
     plain = partial(chamfer_distance, squared=False)
@@ -96,6 +98,7 @@ def test_touching_points_have_finite_gradients(mode):
     assert_array_equal(gradients, 0)
 
 
+@pytest.mark.usefixtures("either_way")
 @pytest.mark.parametrize("padding", [0.0, -1.0, np.nan])
 def test_lengths_pad_values_and_ragged_clouds_agree(mode, padding):
     clouds, b = [surface(size, size) for size in (1, 9, 20)], tf.constant(surfaces(3, 11, 2))
