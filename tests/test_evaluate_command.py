@@ -37,6 +37,19 @@ def test_a_file_is_scored_as_given(capsys):
     )
 
 
+def test_dense_samples_are_scored_at_their_own_size_also_against_meshes():
+    dense = surfaces(4, 70_000)
+    np.save("dense.npy", dense[:2])
+    np.save("other.npy", dense[2:])
+    Path("plate.obj").write_text("v 0 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 3\n")
+    options = "--metrics", "mmd_cd"
+    report = evaluated("dense.npy", "--reference", "other.npy", *options)
+    assert report["scores"] == metrics.evaluate(dense[:2], dense[2:], metrics="mmd_cd").scores
+    assert (
+        evaluated("dense.npy", "--reference", "plate.obj", *options)["protocol"]["points"] == 70_000
+    )
+
+
 @pytest.mark.parametrize("normalization", ["shape", "centered", "dataset"])
 def test_a_run_meets_references_in_its_own_coordinates_and_none_that_it_trained_on(normalization):
     np.save("parts.npy", 80 * surfaces(40, 16) + np.array([4e6, 0, 500]))

@@ -23,6 +23,8 @@ from pcgen_tf.runs import folder
 from pcgen_tf.runs.config_files import load_config
 
 _FEW_REFERENCES = 20
+# Larger clouds are thinned as they are read, unless more points are to be scored.
+_MOST_GIVEN_POINTS, _MOST_KEPT_POINTS = 2**20, 2**16
 
 
 @dataclasses.dataclass
@@ -62,7 +64,8 @@ class Evaluation:
         else:
             if self.repeats > 1:
                 raise InputError("--repeats draws several sets of samples, so it needs a run.")
-            given = open_source(self.source).catalog("all", None, self._reading(drop_invalid=False))
+            reading = _reading(self.points or 0, _MOST_GIVEN_POINTS, drop_invalid=False)
+            given = open_source(self.source).catalog("all", None, reading)
             lengths = {len(cloud) for cloud in given.clouds}
             size = min(*lengths, protocols.NUM_POINTS) if len(lengths) > 1 else min(lengths)
         self._size = self.points or (protocols.NUM_POINTS if self.protocol else size)
@@ -181,19 +184,16 @@ class Evaluation:
         return self._as_array(catalog, self.seed)
 
     def _catalog(self, source: Source, split: str) -> Catalog:
+        reading = _reading(self._size, _MOST_KEPT_POINTS)
         if self.categories is None and (self.source / folder.CONFIG).exists():
             # The run's own categories, unless these shapes have none.
             with contextlib.suppress(UncategorizedError):
                 of_run = load_config(self.source / folder.CONFIG).categories
-                return source.catalog(split, of_run, self._reading())
-        return source.catalog(split, self.categories, self._reading())
+                return source.catalog(split, of_run, reading)
+        return source.catalog(split, self.categories, reading)
 
     def _signatures(self, catalog: Catalog) -> np.ndarray:
         return catalog.signatures_under(self._own_normalization)
-
-    def _reading(self, drop_invalid: bool = True) -> Reading:
-        points = max(MESH_POINTS, self.points or 0)
-        return Reading(points, max(2**16, points), drop_invalid=drop_invalid, progress=True)
 
     def _shape_set(self, catalog: Catalog) -> ShapeSet:
         return ShapeSet(catalog, self._size, self.normalization or "none")
@@ -229,3 +229,8 @@ class Evaluation:
         if count > available:
             raise InputError(f"{self.source} has {available} {name}, and {count} are needed.")
         return np.sort(np.random.default_rng(self.seed).permutation(available)[:count])
+
+
+def _reading(needed: int, most: int, drop_invalid: bool = True) -> Reading:
+    points = max(MESH_POINTS, needed)
+    return Reading(points, max(most, points), drop_invalid=drop_invalid, progress=True)
