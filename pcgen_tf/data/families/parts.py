@@ -1,5 +1,6 @@
 """Surfaces to build shapes from. Each part is an array of triangles [T, 3, 3]."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -10,25 +11,44 @@ X, Y, Z = np.eye(3)
 def loft(rings: Any) -> np.ndarray:
     """A closed skin over rings [R, K, 3] of K corners each."""
     rings = np.asarray(rings, float)
-    caps = np.broadcast_to(rings[[0, -1]].mean(axis=1, keepdims=True), rings[[0, -1]].shape)
-    rings = np.concatenate([caps[:1], rings, caps[1:]])
-    turned = np.roll(rings, 1, axis=1)
-    halves = (rings[:-1], turned[:-1], rings[1:]), (turned[:-1], turned[1:], rings[1:])
-    return np.concatenate([np.stack(corners, axis=-2).reshape(-1, 3, 3) for corners in halves])
+    count, corners, _ = rings.shape
+    capped = np.empty((count + 2, corners, 3))
+    capped[0], capped[1:-1], capped[-1] = (
+        rings[0].sum(0) / corners,
+        rings,
+        rings[-1].sum(0) / corners,
+    )
+    return capped.reshape(-1, 3).take(_skin(count + 2, corners), axis=0)
+
+
+@functools.cache
+def _skin(rings: int, corners: int) -> np.ndarray:
+    """The corners [T, 3] of the triangles between each ring and the next."""
+    grid = np.arange(rings * corners).reshape(rings, corners)
+    turned = np.roll(grid, 1, axis=1)
+    halves = (grid[:-1], turned[:-1], grid[1:]), (turned[:-1], turned[1:], grid[1:])
+    return np.concatenate([np.stack(half, axis=-1).reshape(-1, 3) for half in halves])
 
 
 def ring(centre: Any, first_axis: Any, second_axis: Any, corners: int = 12) -> np.ndarray:
     """An ellipse with those half-axes; with four corners, the rectangle around it."""
-    angles = (np.arange(corners)[:, None] + 0.5) * 2 * np.pi / corners
-    around = np.cos(angles) * first_axis + np.sin(angles) * second_axis
-    return np.asarray(centre + around / np.cos(np.pi / corners))
+    return np.asarray(centre + _polygon(corners) @ [first_axis, second_axis])
+
+
+@functools.cache
+def _polygon(corners: int) -> np.ndarray:
+    angles = (np.arange(corners) + 0.5) * 2 * np.pi / corners
+    return np.asarray(np.stack([np.cos(angles), np.sin(angles)], 1) / np.cos(np.pi / corners))
 
 
 def rod(start: Any, end: Any, radius: float, corners: int = 8) -> np.ndarray:
-    along = np.subtract(end, start)
-    side = np.cross(along, X if abs(along[0]) < abs(along[2]) else Z)
-    first, second = [radius * axis / np.linalg.norm(axis) for axis in (side, np.cross(along, side))]
-    return loft([ring(centre, first, second, corners) for centre in (start, end)])
+    x, y, z = np.subtract(end, start).tolist()
+    # Its product with a vector is the cross product with the rod, many times sooner than NumPy's.
+    across = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
+    side = across @ (X if abs(x) < abs(z) else Z)
+    first, second = [radius / np.sqrt(axis @ axis) * axis for axis in (side, across @ side)]
+    around = ring(0, first, second, corners)
+    return loft([start + around, end + around])
 
 
 def both_sides(*parts: np.ndarray) -> list[np.ndarray]:
