@@ -15,6 +15,7 @@ from PIL import Image
 from pcgen_tf import data, runs
 from pcgen_tf.cli import main
 from tests.clouds import surfaces
+from tests.processes import run_python
 from tests.test_runs import SAVED, TINY
 
 RUN = SAVED / "format_1" / "vae"
@@ -170,3 +171,17 @@ def test_a_researchers_own_networks_are_named_by_import(capsys):
     assert pcgen("sample", "run", "--out", "new.npy") == 1
     assert "--import" in capsys.readouterr().err
     assert pcgen("sample", "run", "--out", "new.npy", "--import", "mine") == 0
+
+
+def test_a_command_needs_neither_keras_extras_nor_the_users_backend(tmp_path):
+    code = """
+        import os, sys
+        sys.argv[0], os.environ["KERAS_BACKEND"] = "pcgen", "torch"
+        from pcgen_tf.cli import main
+
+        assert main(["sample", sys.argv[1], "--out", "new.npy"]) == 0
+        assert "keras" in sys.modules and "scipy" not in sys.modules
+        import scipy.spatial
+    """
+    run_python(code, RUN, cwd=tmp_path)
+    assert np.isfinite(np.load(tmp_path / "new.npy")).all()

@@ -1,12 +1,13 @@
 """The `pcgen` command."""
 
+import contextlib
 import gc
 import importlib
 import os
 import platform
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -22,6 +23,8 @@ _MODULES = {
     "reconstruct": "latent_commands",
     "interpolate": "latent_commands",
 }
+# Keras loads these if they are installed, which takes seconds; the commands need none of them.
+_EXTRAS_OF_KERAS = ("matplotlib", "pandas", "scipy", "sklearn")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -48,7 +51,9 @@ def _module_for(name: str, arguments: dict[str, Any]) -> ModuleType:
     try:
         # Only now, and only if needed: TensorFlow takes seconds to start.
         if _needs_tensorflow(name, arguments):
-            _start_tensorflow()
+            # A user's own code may want Keras whole.
+            with _hidden(() if arguments.get("imports") else _EXTRAS_OF_KERAS):
+                _start_tensorflow()
         return importlib.import_module(f"{__name__}.{_MODULES.get(name, 'model_commands')}")
     finally:
         gc.freeze()
@@ -61,7 +66,20 @@ def _needs_tensorflow(name: str, arguments: dict[str, Any]) -> bool:
     return name != "prepare" or (arguments["source"] / "dataset_info.json").exists()
 
 
+@contextlib.contextmanager
+def _hidden(packages: Sequence[str]) -> Iterator[None]:
+    unloaded: Any = dict.fromkeys(name for name in packages if name not in sys.modules)
+    sys.modules.update(unloaded)
+    try:
+        yield
+    finally:
+        for name in unloaded:
+            del sys.modules[name]
+
+
 def _start_tensorflow() -> None:
+    # Whichever backend the user has chosen for other work.
+    os.environ["KERAS_BACKEND"] = "tensorflow"
     if platform.machine() == "x86_64":
         # TensorFlow turns this on only for some processors, but others gain from it too.
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")

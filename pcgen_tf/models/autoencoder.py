@@ -34,8 +34,8 @@ class AutoEncoder(ShapeModel):
         latent_dim: 32 unless the decoder says otherwise.
         encoder: Any Keras model [B, N, 3] -> [B, F]; by default `networks.pointnet()`.
         decoder: Any Keras model [B, L] -> [B, N, 3]; by default the generator "patches".
-        encoder_points: In training, the encoder sees this many random points of each cloud, which
-            is far faster. None gives it all, as it always gets outside training.
+        encoder_points: In training, the encoder sees this many random points of each larger cloud,
+            which is far faster. None gives it all, as it always gets outside training.
         **kwargs: Those of `Trainable`.
     """
 
@@ -208,8 +208,9 @@ class AutoEncoder(ShapeModel):
     def _encoder_input(self, clouds: Clouds, step: Step | None = None) -> tf.Tensor:
         """Real points only, so that an encoder needs to know nothing of padding."""
         counts = tf.maximum(clouds.counts[:, None], 1)
-        if step is not None and self.encoder_points is not None:
-            places = step.uniform("encoder points", [self.encoder_points])
+        wanted = self.encoder_points
+        if step is not None and wanted and wanted < (clouds.points.shape[1] or np.inf):
+            places = step.uniform("encoder points", [wanted])
             rows = tf.minimum(tf.cast(places * tf.cast(counts, tf.float32), tf.int32), counts - 1)
         elif clouds.lengths is not None:
             rows = tf.range(clouds.size) % counts

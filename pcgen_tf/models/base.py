@@ -13,7 +13,7 @@ from pcgen_tf import replicas
 from pcgen_tf.data import ShapeSet
 from pcgen_tf.data.augmentation import AXES
 from pcgen_tf.data.normalization import Frame, check_normalization
-from pcgen_tf.errors import InputError, require_choice
+from pcgen_tf.errors import InputError, InstallError, require_choice
 from pcgen_tf.models.step import Step
 
 _INFERENCE_POINTS = 2**16
@@ -41,6 +41,11 @@ class Trainable(keras.Model):
         up: str = "y",
         **kwargs: Any,
     ) -> None:
+        if (backend := keras.backend.backend()) != "tensorflow":
+            raise InstallError(
+                f"Keras is using {backend}, and these models need TensorFlow. Set "
+                "KERAS_BACKEND=tensorflow before Python starts."
+            )
         super().__init__(**kwargs)
         check_normalization(normalization)
         require_choice("up", up, *AXES)

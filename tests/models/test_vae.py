@@ -5,6 +5,7 @@ import tensorflow as tf
 from numpy.testing import assert_allclose, assert_array_equal
 
 from pcgen_tf import data, losses, models, ops
+from pcgen_tf.errors import InstallError
 from tests.clouds import surface, surfaces
 from tests.models.small import LATENTS, POINTS, small
 
@@ -25,6 +26,28 @@ def test_the_loss_is_the_papers_with_a_hinge():
     assert_allclose(
         logs["loss"] - logs["reconstruction"], 3 * np.maximum(kl - epsilon, 0).mean(), 1e-3
     )
+
+
+@pytest.mark.parametrize(("size", "seen"), [(5, 5), (8, 8), (9, 8)])
+def test_in_training_the_encoder_sees_a_small_cloud_whole(size, seen):
+    sizes = []
+
+    def pooled(points):
+        sizes.append(points.shape[1])
+        return tf.reduce_max(points, axis=1)
+
+    pooling = keras.layers.Lambda(pooled, output_shape=(3,))
+    encoder = keras.Sequential([keras.Input((None, 3)), pooling])
+    model = models.VAE(size, encoder=encoder, encoder_points=8, prior_steps=0)
+    model.compile(run_eagerly=True)
+    model.train_on_batch(surfaces(2, size))
+    assert sizes[-1] == seen
+
+
+def test_another_keras_backend_is_named(monkeypatch):
+    monkeypatch.setattr(keras.backend, "backend", lambda: "torch")
+    with pytest.raises(InstallError, match=r"using torch.*KERAS_BACKEND=tensorflow"):
+        small()
 
 
 def test_the_weight_warms_up_in_training_only():
