@@ -1,6 +1,6 @@
 """Times the ops and a training step on the CPU, each beside its peers on the same cores.
 
-python -m benchmarks.cpu SHAPES.h5 [--only chamfer emd step large hard others watching export]
+python -m benchmarks.cpu SHAPES.h5 [--only chamfer emd step large single hard others watching ...]
 """
 
 import argparse
@@ -51,22 +51,30 @@ def with_gradients(distance: Callable[..., Any], a: Any, b: Any, xla: bool = Fal
     return lambda: compute(*inputs)[0].numpy()
 
 
-def time_peer(peer: Callable[..., Any], a: np.ndarray, b: np.ndarray) -> tuple[float, list[Any]]:
-    """One pair to each call, with a process on each core. The peers compute no gradients."""
+def time_beside(
+    ours: Callable[[], object], peer: Callable[..., Any], a: np.ndarray, b: np.ndarray
+) -> tuple[float, float, list[Any]]:
+    """Our time, the peer's, and its values. They take turns, so that both meet the same noise.
+
+    The peer gets one pair to each call and a process on each core, and computes no gradients.
+    """
     values: list[Any] = []
     with ProcessPoolExecutor(os.cpu_count(), get_context("fork")) as pool:
 
         def work() -> None:
             values[:] = pool.map(peer, a, b, chunksize=max(1, len(a) // (2 * os.cpu_count())))
 
-        return wall_time(work), values
+        start, turns = time.perf_counter(), []
+        while not turns or time.perf_counter() - start < 8:
+            turns.append([wall_time(ours, 0.3), wall_time(work, 0.3)])
+    our_time, its_time = np.median(turns, axis=0)
+    return our_time, its_time, values
 
 
 def chamfer_rows(a: np.ndarray, b: np.ndarray) -> Iterator[Row]:
     run = with_gradients(ops.chamfer_distance, a, b)
-    ours = wall_time(run)
     for name, peer in ("SciPy cKDTree", peers.kd_tree), ("point-cloud-utils", peers.pcu_chamfer):
-        taken, values = time_peer(peer, a, b)
+        ours, taken, values = time_beside(run, peer, a, b)
         plain = peer is peers.pcu_chamfer
         np.testing.assert_allclose(ops.chamfer_distance(a, b, squared=not plain), values, rtol=1e-4)
         yield ["Chamfer", milliseconds(ours), name, beside(taken, ours)]
@@ -81,11 +89,10 @@ def chamfer_rows(a: np.ndarray, b: np.ndarray) -> Iterator[Row]:
 
 
 def emd_rows(a: np.ndarray, b: np.ndarray) -> Iterator[Row]:
-    taken, exact = time_peer(peers.pot_emd, a, b)
     for tolerance in (0.01, 1e-5):
         run = with_gradients(lambda x, y, t=tolerance: ops.earth_movers_distance(x, y, t), a, b)
+        ours, taken, exact = time_beside(run, peers.pot_emd, a, b)
         np.testing.assert_allclose(run(), exact, rtol=tolerance)
-        ours = wall_time(run)
         yield [f"EMD within {tolerance:g}", milliseconds(ours), "POT emd2", beside(taken, ours)]
 
 
@@ -175,10 +182,23 @@ def large_rows(a: np.ndarray, b: np.ndarray) -> Iterator[Row]:
     yield ["Chamfer, one pair of 100,000", milliseconds(ours), "SciPy cKDTree", beside(taken, ours)]
 
 
+def single_rows(a: np.ndarray, b: np.ndarray) -> Iterator[Row]:
+    """Eager calls on one pair of NumPy arrays, where TensorFlow's own overhead counts."""
+    for size in (100, 2048):
+        pair = a[0, :size], b[0, :size]
+        for name, distance, peer_name, peer in (
+            ("Chamfer", ops.chamfer_distance, "point-cloud-utils", peers.pcu_chamfer),
+            ("EMD", ops.earth_movers_distance, "POT emd2", peers.pot_emd),
+        ):
+            ours, taken = (wall_time(partial(each, *pair), 1) for each in (distance, peer))
+            work = f"{name}, one pair of {size:,}, eagerly"
+            yield [work, milliseconds(ours), peer_name, beside(taken, ours)]
+
+
 def other_rows(a: np.ndarray, b: np.ndarray) -> Iterator[Row]:
-    ours = wall_time(lambda: ops.farthest_points(a, 512))
-    taken, picks = time_peer(peers.numpy_farthest, a, np.full(len(a), 512))
-    assert (ops.farthest_points(a, 512).numpy()[:, :8] == np.array(picks)[:, :8]).all()
+    run, counts = partial(ops.farthest_points, a, 512), np.full(len(a), 512)
+    ours, taken, picks = time_beside(run, peers.numpy_farthest, a, counts)
+    assert (run().numpy()[:, :8] == np.array(picks)[:, :8]).all()
     yield ["512 farthest points", milliseconds(ours), "NumPy loop", beside(taken, ours)]
     scan = data.make_shapes("chair", 1, 100_000)[0]
     ours = wall_time(lambda: ops.nearest_neighbors(scan, scan, 8))
@@ -219,7 +239,7 @@ def main() -> None:
     tf.config.set_visible_devices([], "GPU")
     works = {"chamfer": chamfer_rows, "emd": emd_rows, "step": step_rows}
     works |= {"large": large_rows, "others": other_rows, "watching": watching_rows}
-    works |= {"export": export_rows}
+    works |= {"single": single_rows, "export": export_rows}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shapes", type=Path)
     parser.add_argument("--only", nargs="+", choices=[*works, "hard"], default=[*works, "hard"])

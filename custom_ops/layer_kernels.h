@@ -13,12 +13,14 @@ struct PcgenFeatures {
 };
 
 // Clouds, and for each source [batch, sources] the index of its partner among the targets. A source
-// with an index out of range is at distance 0.
+// with an index out of range is at distance 0. A pair whose first index is -1 gives NaN throughout.
 struct PcgenPartners {
   PcgenFeatures sources;
   PcgenFeatures targets;
   const int* indices;
   bool squared;
+  // Whether the distances and their weights are one for each pair, or one for each source.
+  bool summed;
 };
 
 PCGEN_API const char* pcgen_cpu_partner_distances(PcgenPartners pairs, float* distances,

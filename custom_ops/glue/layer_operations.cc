@@ -28,17 +28,22 @@ const char* BatchSizes(Call* c, int inputs) {
   return nullptr;
 }
 
-// Two batches of clouds, and then a number for each point of the first.
+// Two batches of clouds, the indices, and perhaps weights for each source or for each pair.
 const char* PartnerSizes(Call* c) {
   if (const char* problem = BatchSizes(c, 2)) return problem;
-  for (size_t i = 0; i < c->shapes.size(); ++i) {
-    if (i < 2 ? c->shapes[i][2] != 3 : c->shapes[i] != Shape{c->batch, c->n}) return kMisfit;
-  }
-  return nullptr;
+  const Shape each{c->batch, c->n}, &last = c->shapes.back();
+  const bool clouds = c->shapes[0][2] == 3 && c->shapes[1][2] == 3;
+  return clouds && c->shapes[2] == each && (last == each || last == Shape{c->batch}) ? nullptr
+                                                                                     : kMisfit;
 }
 
-PcgenPartners PartnersOf(const Call& c) {
-  return {FeaturesOf(c, 0), FeaturesOf(c, 1), Ints(c.inputs[2]), c.option != 0};
+PcgenPartners PartnersOf(const Call& c, bool summed) {
+  return {FeaturesOf(c, 0), FeaturesOf(c, 1), Ints(c.inputs[2]), c.option != 0, summed};
+}
+
+template <bool kSummed>
+const char* PartnerDistances(const Call& c, PcgenThreads threads) {
+  return pcgen_cpu_partner_distances(PartnersOf(c, kSummed), Floats(c.outputs[0]), threads);
 }
 
 const char* QuerySizes(Call* c) {
@@ -90,14 +95,14 @@ Shapes NeighborShapes(const Call& c) { return {{c.batch, c.n, Count(c)}}; }
 std::vector<Operation> LayerOperations() {
   return {
       {"PcgenPartnerDistances", "squared", PartnerSizes,
-       [](const Call& c) { return Shapes{c.shapes[2]}; },
-       [](const Call& c, PcgenThreads threads) {
-         return pcgen_cpu_partner_distances(PartnersOf(c), Floats(c.outputs[0]), threads);
-       }},
+       [](const Call& c) { return Shapes{c.shapes[2]}; }, PartnerDistances<false>},
+      {"PcgenPartnerSums", "squared", PartnerSizes, [](const Call& c) { return Shapes{{c.batch}}; },
+       PartnerDistances<true>},
       {"PcgenPartnerSlopes", "squared", PartnerSizes,
        [](const Call& c) { return Shapes{c.shapes[0], c.shapes[1]}; },
        [](const Call& c, PcgenThreads threads) {
-         return pcgen_cpu_partner_slopes(PartnersOf(c), Floats(c.inputs[3]), Floats(c.outputs[0]),
+         return pcgen_cpu_partner_slopes(PartnersOf(c, c.shapes[3].size() == 1),
+                                         Floats(c.inputs[3]), Floats(c.outputs[0]),
                                          Floats(c.outputs[1]), threads);
        }},
       {"PcgenNeighbors", "count", NeighborSizes, NeighborShapes,

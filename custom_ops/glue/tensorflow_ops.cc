@@ -55,6 +55,14 @@ REGISTER_OP("PcgenPartnerDistances")
     .Output("distances: float")
     .SetShapeFn(UnknownShape);
 
+REGISTER_OP("PcgenPartnerSums")
+    .Input("sources: float")
+    .Input("targets: float")
+    .Input("indices: int32")
+    .Attr("squared: bool")
+    .Output("sums: float")
+    .SetShapeFn(UnknownShape);
+
 REGISTER_OP("PcgenPartnerSlopes")
     .Input("sources: float")
     .Input("targets: float")

@@ -29,60 +29,54 @@ def partner_distances(
     Padding, whose index is -1, is at distance 0. A pair with no valid index at all gives NaN.
     """
     indices.set_shape(sources.points.shape[:2])
-    compiled = sources.points.dtype == tf.float32 and library.cpu_only()
-    tensors = sources.points, sources.lengths, targets.points, indices
-    # XLA compiles anew for each shape, so it is only for graphs whose clouds keep their size.
-    sizes = sources.size, targets.size
-    fuse = all(isinstance(size, int) for size in sizes) and max(sizes) >= _POINTS_WORTH_FUSING
-    compute = _fused_distances if fuse and not compiled else _distances
-    return compute(*tensors, compiled, squared, point_reduction)
-
-
-def _distances(
-    sources: tf.Tensor,
-    lengths: tf.Tensor | None,
-    targets: tf.Tensor,
-    indices: tf.Tensor,
-    compiled: bool,
-    squared: bool,
-    point_reduction: str,
-) -> tf.Tensor:
-    # Without padding, only a spoiled pair has -1, and its NaN should reach its gradient.
-    partners = tf.maximum(indices, 0) if lengths is None else indices
-    measure = library.load().pcgen_partner_distances if compiled else _in_standard_ops
-    distances, dtype = measure(sources, targets, partners, squared), sources.dtype
-    distances.set_shape(indices.shape)
-    spoiled = tf.where(indices[:, 0] < 0, tf.constant(float("nan"), dtype), tf.zeros([], dtype))
-    if point_reduction == "none":
-        return distances + spoiled[:, None]
-    total = tf.reduce_sum(distances, axis=1) + spoiled
-    if point_reduction == "sum":
-        return total
-    return total / tf.cast(dimension(sources, 1) if lengths is None else lengths, dtype)
-
-
-_fused_distances = tf.function(_distances, jit_compile=True, autograph=False)
-
-
-def _offsets(sources: tf.Tensor, targets: tf.Tensor, indices: tf.Tensor) -> tf.Tensor:
-    offsets = sources - take(targets, indices)
-    return tf.where(indices[..., None] >= 0, offsets, tf.zeros([], sources.dtype))
+    dtype, summed = sources.points.dtype, point_reduction != "none"
+    arguments = sources.points, targets.points, indices, squared
+    if dtype == tf.float32 and library.cpu_only():
+        raw = library.load()
+        result = (raw.pcgen_partner_sums if summed else raw.pcgen_partner_distances)(*arguments)
+        result.set_shape(indices.shape[:1] if summed else indices.shape)
+    else:
+        # XLA compiles anew for each shape, so it is only for graphs whose clouds keep their size.
+        sizes = sources.size, targets.size
+        fuse = all(isinstance(size, int) for size in sizes) and max(sizes) >= _POINTS_WORTH_FUSING
+        result = (_fused if fuse else _in_standard_ops)(*arguments, summed)
+    if point_reduction != "mean":
+        return result
+    return result / tf.cast(sources.size if sources.lengths is None else sources.lengths, dtype)
 
 
 def _in_standard_ops(
-    sources: tf.Tensor, targets: tf.Tensor, indices: tf.Tensor, squared: bool
+    sources: tf.Tensor, targets: tf.Tensor, indices: tf.Tensor, squared: bool, summed: bool
 ) -> tf.Tensor:
-    squares = tf.reduce_sum(tf.square(_offsets(sources, targets, indices)), axis=-1)
-    if squared:
-        return squares
+    offsets = _offsets(sources, targets, indices)
+    distances = tf.reduce_sum(tf.square(offsets), axis=-1) if squared else _lengths(offsets)
+    return tf.reduce_sum(distances, axis=1) if summed else distances
+
+
+_fused = tf.function(_in_standard_ops, jit_compile=True, autograph=False)
+
+
+def _offsets(sources: tf.Tensor, targets: tf.Tensor, indices: tf.Tensor) -> tf.Tensor:
+    nothing, nan, one = (tf.constant(each, sources.dtype) for each in (0, float("nan"), 1))
+    valid = indices[..., None] >= 0
+    # A factor, so that the NaN reaches the gradient too and loss scaling sees it.
+    offsets = (sources - take(targets, indices)) * tf.where(valid[:, :1], one, nan)
+    return tf.where(valid | ~valid[:, :1], offsets, nothing)
+
+
+def _lengths(offsets: tf.Tensor) -> tf.Tensor:
+    squares = tf.reduce_sum(tf.square(offsets), axis=-1)
     # The root has no slope at 0; take 0 for it.
-    touching = tf.cast(squares == 0, sources.dtype)
+    touching = tf.cast(squares == 0, squares.dtype)
     return tf.sqrt(squares + touching) - touching
 
 
+@tf.RegisterGradient("PcgenPartnerSums")
 @tf.RegisterGradient("PcgenPartnerDistances")
 def _distances_gradient(op: Any, upstream: tf.Tensor) -> list[tf.Tensor | None]:
-    slopes = library.load().pcgen_partner_slopes(*op.inputs, upstream, op.get_attr("squared"))
+    weights = tf.convert_to_tensor(upstream)
+    weights.set_shape([None] if op.type == "PcgenPartnerSums" else [None, None])
+    slopes = library.load().pcgen_partner_slopes(*op.inputs, weights, op.get_attr("squared"))
     for slope, clouds in zip(slopes, op.inputs[:2], strict=True):
         slope.set_shape(clouds.shape)
     return [*slopes, None]
@@ -99,10 +93,12 @@ def _slopes_gradient(
     if op.get_attr("squared"):
         of_weights, of_offsets = 2 * tf.reduce_sum(pulls * offsets, axis=-1), 2 * pulls
     else:
-        lengths = _in_standard_ops(sources, targets, indices, squared=False)[..., None]
+        lengths = _lengths(offsets)[..., None]
         directions = tf.math.divide_no_nan(offsets, lengths)
         of_weights = tf.reduce_sum(pulls * directions, axis=-1)
         of_offsets = tf.math.divide_no_nan(pulls - directions * of_weights[..., None], lengths)
+    if weights.shape.rank == 1:
+        weights, of_weights = weights[:, None], tf.reduce_sum(of_weights, axis=1)
     of_sources = weights[..., None] * of_offsets
     batch, size = dimension(targets, 0), dimension(targets, 1)
     rows = tf.maximum(indices, 0) + size * tf.range(batch)[:, None]

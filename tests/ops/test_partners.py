@@ -12,10 +12,11 @@ from tests.ops.gradients import value_and_gradients
 pytestmark = pytest.mark.usefixtures("either_way")
 
 
-def by_every_pair(a, b, squared):
+def by_every_pair(a, b, squared, point_reduction):
     squares = tf.reduce_sum((a[:, :, None] - b[:, None]) ** 2, axis=-1)
     nearest = tf.reduce_min(squares, axis=2)
-    return nearest if squared else tf.sqrt(nearest)
+    distances = nearest if squared else tf.sqrt(nearest)
+    return distances if point_reduction == "none" else tf.reduce_mean(distances, axis=1)
 
 
 def three_orders(distance, a, b):
@@ -33,13 +34,16 @@ def three_orders(distance, a, b):
     return tf.nest.flatten([value_and_gradients(each, a, b) for each in orders])
 
 
-@pytest.mark.parametrize("squared", [True, False])
-def test_three_orders_of_gradients_match_those_through_every_pair(mode, squared):
+@pytest.mark.parametrize(
+    ("squared", "reduction"), [(True, "none"), (False, "none"), (False, "mean")]
+)
+def test_three_orders_of_gradients_match_those_through_every_pair(mode, squared, reduction):
+    options = {"squared": squared, "point_reduction": reduction}
     a, b = surfaces(2, 19, 1), surfaces(2, 11, 2)
-    ours = partial(chamfer_distance, squared=squared, point_reduction="none", direction="a_to_b")
+    ours = partial(chamfer_distance, direction="a_to_b", **options)
     actual = mode(partial(three_orders, ours))(tf.constant(a), tf.constant(b))
     doubles = tf.constant(a, tf.float64), tf.constant(b, tf.float64)
-    expected = three_orders(partial(by_every_pair, squared=squared), *doubles)
+    expected = three_orders(partial(by_every_pair, **options), *doubles)
     for found, right in zip(actual, expected, strict=True):
         assert_allclose(found, right, atol=1e-4 * np.abs(right).max())
 
