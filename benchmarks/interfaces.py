@@ -74,7 +74,7 @@ def function_works(clouds: np.ndarray) -> Works:
 def command_works(clouds: np.ndarray) -> Works:
     count, points, _ = clouds.shape
     data.write_clouds(clouds, "files")
-    data.write_clouds(data.make_shapes("chair", min(count, MOST_SCORED), points, 1), "new.npy")
+    data.write_clouds(data.make_shapes("chair", min(count // 2, MOST_SCORED), points, 1), "new.npy")
     for command in (
         "--help",
         "info",

@@ -1,6 +1,6 @@
 """Times each critic's update and each generator beside its plain form, with equal gradients.
 
-python -m benchmarks.networks SHAPES.h5 [--only pointnet_max tree ...] [--batch 32]
+python -m benchmarks.networks SHAPES.h5 [--only pointnet_max tree ...] [--batch 8]
 
 Each measurement has a process of its own, so that its peak memory can be told.
 """
@@ -24,6 +24,7 @@ from pcgen_tf import models, networks
 from tests import plain_networks
 
 NAMES = [*networks.BACKBONES, *plain_networks.GENERATORS]
+USUAL_BATCHES = {"pointnet_max": 32, "pointnet_mix": 32}
 
 
 class Result(NamedTuple):
@@ -114,7 +115,7 @@ def apart(*arguments: Any) -> Result | None:
 def row(name: str, real: np.ndarray, forms: list[str]) -> list[str]:
     ours = apart(name, "ours", real)
     plain = {form: result for form in forms if (result := apart(name, form, real))}
-    cells = [name, milliseconds(ours.milliseconds), f"{ours.gigabytes:.1f} GB"]
+    cells = [name, str(len(real)), milliseconds(ours.milliseconds), f"{ours.gigabytes:.1f} GB"]
     if not plain:
         return [*cells, "out of memory" * bool(forms), "", ""]
     form = min(plain, key=lambda form: plain[form].milliseconds)
@@ -127,12 +128,21 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shapes", type=Path)
     parser.add_argument("--only", nargs="+", choices=NAMES, default=NAMES)
-    parser.add_argument("--batch", type=int, default=32)
+    parser.add_argument("--batch", type=int, help="by default 32 for the usual two critics, else 4")
     parser.add_argument("--plain", nargs="*", choices=["graph", "xla"], default=["graph", "xla"])
     arguments = parser.parse_args()
-    real, _ = real_pairs(arguments.shapes, arguments.batch, 2048)
-    header = ["network", "ours", "memory", "plain", "its memory", "difference of the gradients"]
-    print_table(header, (row(name, real, arguments.plain) for name in arguments.only))
+    real, _ = real_pairs(arguments.shapes, arguments.batch or 32, 2048)
+    batches = {name: arguments.batch or USUAL_BATCHES.get(name, 4) for name in arguments.only}
+    header = [
+        "network",
+        "batch",
+        "ours",
+        "memory",
+        "plain",
+        "its memory",
+        "difference of the gradients",
+    ]
+    print_table(header, (row(name, real[:size], arguments.plain) for name, size in batches.items()))
 
 
 if __name__ == "__main__":
