@@ -68,7 +68,10 @@ class SetAbstraction(_LocalLayer):
     def call(self, inputs: Sequence[tf.Tensor], training: bool = False) -> list[tf.Tensor]:
         points, first = inputs[0], tf.convert_to_tensor(self.kernels[0])
         # The first layer is linear, so it runs on the points before they are copied into groups.
-        values = self.product(tf.concat(inputs, axis=-1), first)
+        # Coordinates stay in float32, since their small differences are what a group sees.
+        values = tf.tensordot(points, first[:3], 1)
+        if len(inputs) > 1:
+            values += self.product(inputs[1], first[3:])
         if self.centres is None:
             centres, values = tf.zeros_like(points[:, :1]), values[:, None]
         else:
@@ -76,7 +79,7 @@ class SetAbstraction(_LocalLayer):
             # A point that is NaN falls in no ball, but must not go unnoticed.
             centres = take(points, picks) + tf.where(picks[..., None] < 0, float("nan"), 0.0)
             groups = ops.ball_query(centres, points, self.radius, self.group_size)
-            values = take(values, groups) - self.product(centres, first[:3])[:, :, None]
+            values = take(values, groups) - tf.tensordot(centres, first[:3], 1)[:, :, None]
         for norm, kernel in zip(self.norms[:-1], self.kernels[1:], strict=True):
             values = self.product(
                 tf.nn.leaky_relu(norm(values, training=training), LEAKY_SLOPE), kernel

@@ -13,7 +13,7 @@ from pcgen_tf.data import ShapeSet
 from pcgen_tf.data.normalization import Frame, frame_of
 from pcgen_tf.errors import InputError, require_at_least
 from pcgen_tf.models.base import Terms, penalties_of
-from pcgen_tf.models.shape_model import ShapeModel, in_float32
+from pcgen_tf.models.shape_model import ShapeModel, in_float32, nan_unless_finite
 from pcgen_tf.models.step import Step
 from pcgen_tf.ops.clouds import Clouds
 
@@ -193,7 +193,8 @@ class AutoEncoder(ShapeModel):
         return tf.reduce_mean(values, axis=list(range(1, values.shape.rank)))
 
     def _codes(self, clouds: Any, training: bool = False) -> tf.Tensor:
-        return tf.cast(self.head(self.encoder(clouds, training=training)), tf.float32)
+        codes = tf.cast(self.head(self.encoder(clouds, training=training)), tf.float32)
+        return codes + nan_unless_finite(clouds)[:, None]
 
     @property
     def _pad_value(self) -> float | None:

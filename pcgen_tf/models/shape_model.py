@@ -144,7 +144,8 @@ class ShapeModel(Trainable):
         options: dict[str, Any] = {"training": step is not None}
         if step and getattr(network, "any_point_count", False):
             options["directions"] = step.normal("directions", [self.num_points, 3])
-        return tf.cast(network(latents, **options), tf.float32)
+        points = tf.cast(network(latents, **options), tf.float32)
+        return points + nan_unless_finite(latents)[:, None, None]
 
     def output_from(self, latents: tf.Tensor, num_points: int | None = None) -> tf.Tensor:
         """What users get, in standard ops: the decoder, and then the shared frame undone."""
@@ -158,6 +159,12 @@ class ShapeModel(Trainable):
         decoder = keras.saving.serialize_keras_object(self.decoder)
         sizes = {"latent_dim": self.latent_dim, "num_points": self.num_points}
         return {**super().get_config(), "decoder": decoder, **sizes}
+
+
+def nan_unless_finite(inputs: Any) -> tf.Tensor:
+    """0 or NaN for each example, to add to outputs: oneDNN's ReLU would turn a NaN into 0."""
+    totals = tf.reduce_sum(tf.cast(inputs, tf.float32), axis=list(range(1, len(inputs.shape))))
+    return tf.where(tf.math.is_finite(totals), 0.0, np.nan)
 
 
 @contextlib.contextmanager

@@ -220,3 +220,17 @@ def test_noise_differs_between_steps_and_repeats_with_the_seed():
     assert_array_equal(noise(small(seed=1), 5), noise(small(seed=1), 5))
     assert (noise(small(seed=1), 5) != noise(small(seed=1), 6)).all()
     assert (noise(small(seed=1), 5) != noise(small(seed=2), 5)).all()
+
+
+def test_a_point_that_is_nan_never_gives_a_plausible_shape(monkeypatch):
+    monkeypatch.setenv("TF_ENABLE_ONEDNN_OPTS", "1")
+    code = """
+        import numpy as np, tensorflow as tf
+        from tests.clouds import surfaces
+        from tests.models.small import POINTS, small
+        vae, clouds = small(), surfaces(2, POINTS)
+        clouds[0, 3, 1] = np.nan
+        for results in vae.predict(clouds, verbose=0), tf.function(vae.latents_of)(clouds):
+            print(np.isnan(results[0]).all(), np.isfinite(results[1]).all())
+    """
+    assert run_python(code).split() == ["True"] * 4

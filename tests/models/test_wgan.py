@@ -1,4 +1,5 @@
 import itertools
+from unittest import mock
 
 import keras
 import numpy as np
@@ -127,6 +128,8 @@ def test_xla_gives_the_same_steps():
 @pytest.mark.parametrize("policy", ["mixed_float16", "mixed_bfloat16"])
 @pytest.mark.parametrize("critic", ["pointnet_mix", "attention_max", "pointnet2", "dgcnn"])
 def test_mixed_precision_steps_point_the_same_way(policy, critic):
+    fakes = []
+
     def updates():
         gan = small_gan(critic=small_critic(critic))
         attempts = itertools.count()
@@ -134,10 +137,18 @@ def test_mixed_precision_steps_point_the_same_way(policy, critic):
         before = [np.concatenate([np.ravel(x) for x in each]) for _, each in gan.optimizers]
         # Loss scaling skips steps until it has found a scale that does not overflow.
         # Both steps start from the first weights, so that one's rounding does not steer the other.
-        first = gan.generator.get_weights()
-        while not int(gan.generator_optimizer.iterations):
-            assert next(attempts) < 20
-            gan.generator_step(len(CLOUDS))
+        first, generate = gan.generator.get_weights(), gan.points_from
+
+        # Farthest points jump at the least move, so both critics must meet the very same clouds.
+        def on_the_first_fakes(*arguments):
+            fakes.append(points := generate(*arguments))
+            assert_allclose(points, fakes[0], atol=0.005)
+            return points + tf.stop_gradient(fakes[0] - points)
+
+        with mock.patch.object(gan, "points_from", on_the_first_fakes):
+            while not int(gan.generator_optimizer.iterations):
+                assert next(attempts) < 20
+                gan.generator_step(len(CLOUDS))
         moved = gan.generator.get_weights()
         gan.generator.set_weights(first)
         while not int(gan.optimizer.iterations):
