@@ -80,7 +80,7 @@ def measure(name: str, form: str, real: np.ndarray) -> Result:
     for gate in (each for each in variables if each.name == "gate"):
         gate.assign(0.5)
     # At rate 0, so that every call has the same gradient.
-    optimizer = keras.optimizers.Adam(0.0)
+    optimizer = (models.FusedAdam if form == "ours" else keras.optimizers.Adam)(0.0)
     optimizer.build(variables)
 
     @tf.function(jit_compile=xla_by_default if form == "ours" else form == "xla", autograph=False)

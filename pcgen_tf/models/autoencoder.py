@@ -12,6 +12,7 @@ from pcgen_tf import losses, networks
 from pcgen_tf.data import ShapeSet
 from pcgen_tf.data.normalization import Frame, frame_of
 from pcgen_tf.errors import InputError, require_at_least
+from pcgen_tf.models.adam import optimizer_from
 from pcgen_tf.models.base import Terms, penalties_of
 from pcgen_tf.models.shape_model import ShapeModel, in_float32, nan_unless_finite
 from pcgen_tf.models.step import Step
@@ -94,7 +95,7 @@ class AutoEncoder(ShapeModel):
             loss = losses.Blend(tolerance=0.15)
         elif isinstance(loss, str):
             loss = _NAMED_LOSSES[loss]() if loss in _NAMED_LOSSES else keras.losses.get(loss)
-        super().compile(optimizer=optimizer, loss=loss, **kwargs)
+        super().compile(optimizer_from(optimizer), loss=loss, **kwargs)
 
     def __call__(self, clouds: Any, *args: Any, **kwargs: Any) -> tf.Tensor:
         if not isinstance(clouds, keras.KerasTensor):

@@ -12,6 +12,7 @@ import tensorflow as tf
 from pcgen_tf import layers, networks
 from pcgen_tf.data import ShapeSet
 from pcgen_tf.errors import InputError
+from pcgen_tf.models.adam import optimizer_from
 from pcgen_tf.models.base import Terms, Trainable, penalties_of
 from pcgen_tf.models.shape_model import in_float32
 from pcgen_tf.models.step import Step
@@ -65,7 +66,7 @@ class Classifier(Trainable):
         """The loss is cross-entropy with smoothed labels."""
         if kwargs.get("loss"):
             raise InputError("A Classifier has its own loss.")
-        super().compile(optimizer, **kwargs)
+        super().compile(optimizer_from(optimizer), **kwargs)
 
     def fit(self, x: Any = None, *args: Any, **kwargs: Any) -> keras.callbacks.History:
         labels = args[0] if args else kwargs.get("y")

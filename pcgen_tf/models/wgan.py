@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from pcgen_tf import networks
 from pcgen_tf.errors import InputError, require_at_least
+from pcgen_tf.models.adam import FusedAdam, optimizer_from
 from pcgen_tf.models.base import Terms, penalties_of, value_of
 from pcgen_tf.models.shape_model import ShapeModel
 
@@ -16,7 +17,7 @@ _HALF_PRECISION_LIFT = 256.0
 
 
 def paper_optimizer(learning_rate: Any = 1e-4) -> keras.optimizers.Optimizer:
-    return keras.optimizers.Adam(learning_rate, beta_1=0.5, beta_2=0.999, epsilon=1e-8)
+    return FusedAdam(learning_rate, beta_1=0.5, beta_2=0.999, epsilon=1e-8)
 
 
 @keras.saving.register_keras_serializable("pcgen_tf")
@@ -90,11 +91,9 @@ class WGANGP(ShapeModel):
         if kwargs.get("steps_per_execution", 1) != 1:
             raise InputError("A WGANGP needs `steps_per_execution=1`.")
         shared = keras.optimizers.serialize(
-            keras.optimizers.get(kwargs.pop("optimizer", None) or paper_optimizer())
+            optimizer_from(kwargs.pop("optimizer", None) or paper_optimizer())
         )
-        optimizers = [
-            keras.optimizers.get(x or shared) for x in (critic_optimizer, generator_optimizer)
-        ]
+        optimizers = [optimizer_from(x or shared) for x in (critic_optimizer, generator_optimizer)]
         if optimizers[0] is optimizers[1]:
             raise InputError("The critic and the generator each need an optimizer of their own.")
         super().compile(optimizers[0], **kwargs)

@@ -72,8 +72,12 @@ class Clouds:
         if batch_shape is not None:
             points = tf.broadcast_to(points, tf.concat([batch_shape, [self.size, 3]], axis=0))
             lengths = None if lengths is None else tf.broadcast_to(lengths, batch_shape)
-        flat = points if points.shape.rank == 3 else tf.reshape(points, [-1, self.size, 3])
-        return type(self)(flat, None if lengths is None else tf.reshape(lengths, [-1]))
+        # Eagerly, a reshape takes several times as long as a new axis.
+        if points.shape.rank == 2:
+            points = tf.expand_dims(points, 0)
+        elif points.shape.rank > 3:
+            points = tf.reshape(points, [-1, self.size, 3])
+        return type(self)(points, None if lengths is None else tf.reshape(lengths, [-1]))
 
 
 class Pairs:
@@ -108,7 +112,9 @@ class Pairs:
     def unflatten(self, values: tf.Tensor) -> tf.Tensor:
         """Gives a result [B, ...] the batch shape of the inputs."""
         result = values
-        if self._static_shape.rank != 1:
+        if self._static_shape.rank == 0:
+            result = tf.squeeze(values, [0])
+        elif self._static_shape.rank > 1:
             batch, rest = self._shape, range(1, values.shape.rank)
             sizes = [batch[axis] for axis in range(self._static_shape.rank)]
             result = tf.reshape(values, [*sizes, *(dimension(values, axis) for axis in rest)])

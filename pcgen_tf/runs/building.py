@@ -32,9 +32,9 @@ def compile_model(model: models.Trainable, config: Config, steps: int) -> None:
             *(paper_optimizer(_rate(config, each)) for each in (steps, steps // model.n_critic))
         )
     elif isinstance(model, models.AutoEncoder):
-        model.compile(keras.optimizers.Adam(_rate(config, steps)), _loss(config.loss))
+        model.compile(models.FusedAdam(_rate(config, steps)), _loss(config.loss))
     else:
-        model.compile(keras.optimizers.Adam(_rate(config, steps)))
+        model.compile(models.FusedAdam(_rate(config, steps)))
 
 
 def _model(
