@@ -24,6 +24,7 @@ from tensorflow_graphics.nn.loss import chamfer_distance as graphics_chamfer
 from benchmarks import peers
 from benchmarks.common import beside, milliseconds, print_table, real_pairs
 from pcgen_tf import callbacks, data, export, losses, models, networks, ops, runs
+from pcgen_tf.runs import building
 from tests.clouds import hard_pairs
 
 Row = list[str]
@@ -142,6 +143,24 @@ def step_rows(a: np.ndarray, _: np.ndarray) -> Iterator[Row]:
         yield [name, milliseconds(ours), "plain Keras, tensorflow-graphics", beside(faster, ours)]
 
 
+def precision_rows(a: np.ndarray, _: np.ndarray) -> Iterator[Row]:
+    """The default models at their usual batch sizes. Ten GAN steps include one of the generator."""
+    steps = 10
+
+    def fit_of(config: str, batch: int, precision: str) -> Callable[[], object]:
+        settings = runs.load_config(config, [f"precision={precision}"])
+        model = building.build_model(settings)
+        building.compile_model(model, settings, 10_000)
+        model.prior_steps = 0
+        batches = tf.data.Dataset.from_tensors(a[:batch]).repeat(steps)
+        return partial(model.fit, batches, verbose=0)
+
+    for config, batch in ("vae", 16), ("gan_paper", 32):
+        fits = [fit_of(config, batch, each) for each in ("mixed_bfloat16", "float32")]
+        half, full = np.median([[wall_time(fit, 1) / steps for fit in fits] for _ in range(3)], 0)
+        yield [f"a `{config}` step in bfloat16", milliseconds(half), "float32", beside(full, half)]
+
+
 def watching_rows(a: np.ndarray, b: np.ndarray) -> Iterator[Row]:
     """An eighth of a default run on 512 shapes: 30 epochs, and one of its ten sets of pictures."""
     spent = []
@@ -239,7 +258,7 @@ def main() -> None:
     tf.config.set_visible_devices([], "GPU")
     works = {"chamfer": chamfer_rows, "emd": emd_rows, "step": step_rows}
     works |= {"large": large_rows, "others": other_rows, "watching": watching_rows}
-    works |= {"single": single_rows, "export": export_rows}
+    works |= {"single": single_rows, "export": export_rows, "precision": precision_rows}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shapes", type=Path)
     parser.add_argument("--only", nargs="+", choices=[*works, "hard"], default=[*works, "hard"])
