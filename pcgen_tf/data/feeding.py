@@ -62,6 +62,10 @@ class Feed:
         plain = tf.autograph.experimental.do_not_convert
         dataset = tf.data.Dataset.range(1).flat_map(plain(one_pass))
         dataset = dataset.apply(tf.data.experimental.assert_cardinality(len(self))).prefetch(2)
+        # There is nothing to tune, and the tuning thread is slow to stop.
+        options = tf.data.Options()
+        options.autotune.enabled = False
+        dataset = dataset.with_options(options)
         dataset.feed = self
         return dataset
 

@@ -14,6 +14,7 @@ from pcgen_tf.data import ShapeSet
 from pcgen_tf.data.augmentation import AXES
 from pcgen_tf.data.normalization import Frame, check_normalization
 from pcgen_tf.errors import InputError, InstallError, require_choice
+from pcgen_tf.models.iterators import freeing_in_background
 from pcgen_tf.models.step import Step
 
 _INFERENCE_POINTS = 2**16
@@ -206,15 +207,13 @@ class Trainable(keras.Model):
         return (repays and possible) or bool(super()._resolve_auto_jit_compile())
 
     def _make_function(self, step_function: Callable[[Any], Terms]) -> Any:
-        if not replicas.has_workers(self.distribute_strategy):
-            return super()._make_function(step_function)
-
         # Among workers, Keras averages each log over a first axis.
         @tf.autograph.experimental.do_not_convert
         def with_an_axis(data: Any) -> Terms:
             return {name: tf.reshape(value, [1]) for name, value in step_function(data).items()}
 
-        return super()._make_function(with_an_axis)
+        step = with_an_axis if replicas.has_workers(self.distribute_strategy) else step_function
+        return freeing_in_background(super()._make_function(step))
 
     def get_config(self) -> dict[str, Any]:
         return {
