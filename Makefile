@@ -37,6 +37,7 @@ format: .venv/.lint
 	$(BIN)/clang-format -i $(CXX_FILES)
 
 # SHAPES is an HDF5 file of real shapes and MESHES a folder of OFF files; docs/benchmarks.md says more.
+benchmarks: export TF_ENABLE_ONEDNN_OPTS = 1
 benchmarks: .venv/.benchmarks
 	$(BIN)/python -m benchmarks.cpu $(SHAPES)
 	$(BIN)/python -m benchmarks.evaluation $(SHAPES)
