@@ -33,8 +33,9 @@ TINY_OF = {
 SAVED = Path(__file__).parent / "saved_runs"
 
 
-def tiny_shapes(normalization="shape"):
-    return data.ShapeSet(surfaces(8, 20), 16, normalization, categories=list("abababab"))
+def tiny_shapes(normalization="shape", size=1, place=None, up=None):
+    clouds = surfaces(8, 20) if place is None else size * surfaces(8, 20).astype(float) + place
+    return data.ShapeSet(clouds, 16, normalization, categories=list("abababab"), up=up)
 
 
 def train(out, *overrides):
@@ -101,12 +102,17 @@ def test_a_diverging_run_stops_names_the_terms_and_keeps_its_last_good_model(tmp
 )
 def test_runs_of_every_released_format_still_open(run):
     model, expected = runs.load_model(run), json.loads((run / "expected.json").read_text())
+    size = expected.get("size", 1)
     if "reconstruction" in expected:
-        assert_allclose(model.reconstruct(expected["cloud"]), expected["reconstruction"], atol=1e-5)
+        made = model.reconstruct(expected["cloud"])
+        assert_allclose(made, expected["reconstruction"], rtol=0, atol=1e-5 * size)
     if "features" in expected:
         assert_allclose(model.features([expected["cloud"]]), expected["features"], atol=1e-5)
     if "sample" in expected:
-        assert_allclose(model.sample(1, seed=0), expected["sample"], atol=1e-4)
+        assert_allclose(model.sample(1, seed=0), expected["sample"], rtol=0, atol=1e-4 * size)
+    if "sample_of_b" in expected:
+        made = model.sample(1, seed=0, category="b")
+        assert_allclose(made, expected["sample_of_b"], rtol=0, atol=1e-4 * size)
     # Each trained for two steps. The optimizer is the last one's, and the weights the best one's.
     assert int(model.optimizer.iterations) == 2 >= int(model.steps_trained) > 0
     assert runs.load_config(run / "config.yaml").normalization == model.normalization
@@ -117,9 +123,12 @@ def test_saved_states_still_resume(run, tmp_path):
     """To the logs that their own version went on to."""
     folder = shutil.copytree(run.parent, tmp_path / "run")
     config = runs.load_config(folder / "config.yaml", ["epochs=3"])
-    model = runs.train(config, tiny_shapes(config.normalization), folder, progress=False)
-    expected = json.loads((folder / "expected.json").read_text())["logs_of_epoch_3"]
-    assert {k: x[0] for k, x in model.history.history.items()} == pytest.approx(expected, rel=0.01)
+    expected = json.loads((folder / "expected.json").read_text())
+    placing = {key: expected[key] for key in ("size", "place") if key in expected}
+    shapes = tiny_shapes(config.normalization, up=config.up, **placing)
+    model = runs.train(config, shapes, folder, progress=False)
+    logs = {name: values[0] for name, values in model.history.history.items()}
+    assert logs == pytest.approx(expected["logs_of_epoch_3"], rel=0.01)
 
 
 @pytest.mark.parametrize(
