@@ -2,10 +2,10 @@
 
 import importlib
 import pkgutil
-import sys
-from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
+
+from pcgen_tf import registration
 
 if TYPE_CHECKING:
     from pcgen_tf import callbacks, data, layers, losses, metrics, models, networks, ops, runs, viz
@@ -34,6 +34,4 @@ def __getattr__(name: str) -> ModuleType:
     return importlib.import_module(f"{__name__}.{name}")
 
 
-# Keras's `load_model` needs our classes registered, but `pcgen --help` cannot wait for Keras.
-if Path(sys.argv[0]).name != "pcgen":
-    importlib.import_module(f"{__name__}.models")
+registration.register_once_keras_is_imported()
