@@ -10,8 +10,10 @@ import trimesh
 from numpy.testing import assert_allclose, assert_array_equal
 
 from pcgen_tf import data
+from pcgen_tf.data.formats import read_file
 from pcgen_tf.errors import InputError
 from tests.clouds import surface
+from tests.data.mesh_files import areas
 
 SURVEY = np.round(30 * surface(200, 0) + np.array([665_187.0, 5_648_349, 241]), 3)
 SQUARE = np.array([[0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0], [2, 0, 0]], "<f4")
@@ -34,6 +36,23 @@ def test_the_public_files_read_as_expected(shared):
         found = [points.min(axis=0), points.max(axis=0)]
         assert_allclose(found, box, rtol=0, atol=slack, err_msg=case["file"])
         assert is_mesh or len(points) == int(case["points"])
+
+
+def test_the_made_up_files_read_as_expected(shared):
+    with (shared / "cases" / "expected.tsv").open() as table:
+        cases = [x for x in csv.DictReader(table, delimiter="\t") if x["measure"] != "train shapes"]
+    for case in cases:
+        content = read_file(shared / "cases" / case["file"])
+        if case["measure"] == "area":
+            points, measure = content.triangles.reshape(-1, 3), areas(content.triangles).sum()
+        else:
+            points = content[np.isfinite(content).all(axis=1)]
+            measure = len(points)
+        assert measure == pytest.approx(float(case["right"]), rel=1e-5), case["file"]
+        if case["min"]:
+            box = np.array([case["min"].split(), case["max"].split()], float)
+            found = [points.min(axis=0), points.max(axis=0)]
+            assert_allclose(found, box, rtol=0, atol=1e-4, err_msg=case["file"])
 
 
 def write_mesh(path, mesh):

@@ -10,6 +10,7 @@ from pcgen_tf.errors import InputError
 # A compressed file can claim any size, so there are limits. 2^30 numbers are 4 GB in float32.
 MOST_NUMBERS = 2**30
 MOST_POINTS = 2**27
+MOST_BYTES = 2**32
 
 
 class Mesh(NamedTuple):
@@ -45,6 +46,16 @@ def require_held(claimed: int, held: int, things: str) -> None:
             f"It is cut off, or its header is wrong: it claims {claimed:,} {things} "
             f"and has {held:,}."
         )
+
+
+def require_no_more(claimed: int, held: int, things: str) -> None:
+    if claimed < held:
+        raise InputError(f"Its header is wrong: it claims {claimed:,} {things} and has {held:,}.")
+
+
+def require_small_enough(size: int) -> None:
+    if size > MOST_BYTES:
+        raise InputError("It is past the limit of 4 GB for one file.")
 
 
 def require_within_limit(points: int) -> None:
