@@ -109,6 +109,42 @@ def test_only_what_the_default_scene_shows_is_read(tmp_path):
     assert_array_equal(shape(tmp_path, gltf), [TRIANGLE])
 
 
+@pytest.mark.parametrize("missing", [["scenes"], ["scenes", "nodes"]])
+def test_a_file_with_no_scene_shows_its_meshes(tmp_path, missing):
+    gltf = one_triangle()
+    for key in missing:
+        del gltf.json[key]
+    assert_array_equal(shape(tmp_path, gltf), [TRIANGLE])
+
+
+def test_a_skin_in_its_bound_pose_gives_the_points_of_old_runs(tmp_path):
+    gltf = Gltf()
+    attributes = {
+        "JOINTS_0": gltf.accessor(np.zeros((3, 4)), "uint8"),
+        "WEIGHTS_0": gltf.accessor([[0.1, 0.2, 0.3, 0.4]] * 3),
+    }
+    gltf.root(mesh=gltf.mesh(gltf.accessor(TRIANGLE), attributes), skin=0)
+    unbinding = gltf.accessor([np.eye(4) - 0.1 * np.eye(4, k=-3)])
+    gltf.add("skins", joints=[gltf.root(translation=[0.1, 0, 0])], inverseBindMatrices=unbinding)
+    assert_array_equal(shape(tmp_path, gltf), [TRIANGLE])
+
+
+def test_the_skin_of_a_draco_mesh_is_unpacked_with_it(tmp_path):
+    skin = {5: np.ones((3, 4), np.uint8), 6: np.full((3, 4), 0.25, np.float32)}
+    packed = DracoPy.encode(TRIANGLE, [[0, 1, 2]], quantization_bits=20, generic_attributes=skin)
+    gltf = Gltf()
+    ids = {"POSITION": 0, "JOINTS_0": 5, "WEIGHTS_0": 6}
+    attributes = {
+        "JOINTS_0": gltf.accessor(skin[5], "uint8", stored=False),
+        "WEIGHTS_0": gltf.accessor(skin[6], stored=False),
+    }
+    extensions = {DRACO: {"bufferView": gltf.view(packed), "attributes": ids}}
+    positions = gltf.accessor(TRIANGLE, stored=False)
+    gltf.root(mesh=gltf.mesh(positions, attributes, extensions=extensions), skin=0)
+    gltf.add("skins", joints=[gltf.root(), gltf.root(scale=[3, 3, 3])])
+    assert_allclose(moments(shape(tmp_path, gltf)), moments(3 * TRIANGLE[None]), rtol=1e-4)
+
+
 def test_nodes_come_in_the_order_that_old_runs_were_drawn_from(tmp_path):
     gltf = one_triangle()
     children = [gltf.add("nodes", mesh=0, translation=[0, 0, z]) for z in (1, 2)]

@@ -121,6 +121,12 @@ def test_withheld_points_are_dropped_and_counted(tmp_path, name, point_format):
         assert_array_equal(data.read_cloud(path), POINTS[~withheld])
 
 
+def test_a_las_count_that_is_too_small_is_not_trusted(tmp_path):
+    whole = write_las(tmp_path / "a.las", POINTS).read_bytes()
+    with pytest.raises(InputError, match="claims 20 points and has 24"):
+        read(tmp_path, "a.las", whole[:107] + struct.pack("<I", 20) + whole[111:])
+
+
 def write_e57(path, *scans):
     """Each scan is its columns by name, and the parts of its pose."""
     pye57 = pytest.importorskip("pye57")

@@ -54,6 +54,8 @@ def read_file(path: Path, choice: Choice | None = None) -> Content:
         return _read(path, choice or Choice())
     except InputError:
         raise
+    except MemoryError:
+        raise InputError("There is not enough memory to read it.") from None
     # On a damaged file, the libraries raise nearly any kind of error.
     except Exception as error:
         reason = " ".join(str(error).split())[:200] or type(error).__name__

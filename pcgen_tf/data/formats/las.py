@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pcgen_tf.data.formats.content import require_held, require_within_limit
+from pcgen_tf.data.formats.content import require_held, require_no_more, require_within_limit
 
 _CHUNK = 2**20
 
@@ -18,11 +18,18 @@ def read_las(path: Path) -> np.ndarray:
     with laspy.open(path, laz_backend=laspy.LazBackend.Lazrs, read_evlrs=False) as file:
         header = file.header
         if not header.are_points_compressed:
-            room = (path.stat().st_size - header.offset_to_point_data) // header.point_format.size
-            require_held(header.point_count, room, "points")
+            _require_right_count(header, path.stat().st_size)
         require_within_limit(header.point_count)
         chunks = [_points(chunk) for chunk in file.chunk_iterator(_CHUNK)]
     return np.concatenate([np.empty((0, 3)), *chunks])
+
+
+def _require_right_count(header: Any, file_bytes: int) -> None:
+    room, rest = divmod(file_bytes - header.offset_to_point_data, header.point_format.size)
+    require_held(header.point_count, room, "points")
+    ends_with_points = not (header.number_of_evlrs or header.start_of_waveform_data_packet_record)
+    if ends_with_points and rest == 0:
+        require_no_more(header.point_count, room, "points")
 
 
 def _points(chunk: Any) -> np.ndarray:

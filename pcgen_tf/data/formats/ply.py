@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from pcgen_tf.data.formats.content import Mesh, coordinate_columns
-from pcgen_tf.data.formats.ply_body import Rows, rows_of
+from pcgen_tf.data.formats.ply_body import FixedRows, Rows, rows_of
 from pcgen_tf.data.formats.ply_header import Header, split_header
 from pcgen_tf.data.formats.polygons import (
     Polygons,
@@ -34,7 +34,8 @@ def read_ply(path: Path) -> Mesh | np.ndarray:
     scalars = [each for each in vertex.properties if each.length_type is None]
     columns = coordinate_columns([each.name for each in scalars])
     rows = rows_of(header, body)
-    vertices = np.stack([rows["vertex"].numbers(scalars[column]) for column in columns], axis=1)
+    axes = [rows["vertex"].numbers(scalars[column]) for column in columns]
+    vertices = np.stack(axes, axis=1, dtype=np.float64)
     triangles = [np.empty((0, 3), np.int64)]
     if "face" in rows:
         triangles.append(_face_triangles(header, rows["face"], vertices))
@@ -63,6 +64,6 @@ def _face_triangles(header: Header, faces: Rows, vertices: np.ndarray) -> np.nda
 def _corners(rows: Rows) -> Polygons:
     lists = rows.element.lists()
     named = [each for each in lists if each.name in _CORNER_NAMES]
-    if not named and len(lists) != 1:
+    if isinstance(rows, FixedRows) or (not named and len(lists) != 1):
         raise InputError(f"Its element `{rows.element.name}` has no list `vertex_indices`.")
     return rows.lists((named or lists)[0])

@@ -41,8 +41,22 @@ class TextRows:
         return Polygons(self._words.whole_numbers(places), self._lengths[wanted])
 
 
-class BinaryRows:
-    """The rows of one element, from the byte `start` of the body to the byte `end`."""
+class FixedRows:
+    """The binary rows of an element with no lists, from the byte `start` of the body to `end`."""
+
+    def __init__(self, element: Element, body: bytes, start: int) -> None:
+        layout = np.dtype([("", each.type) for each in element.properties])
+        self.element, self.last_row_bytes = element, layout.itemsize
+        self.end = start + element.rows * layout.itemsize
+        require_held(self.end, len(body), "bytes of data")
+        self._rows = np.frombuffer(body, layout, element.rows, start)
+
+    def numbers(self, wanted: Property) -> np.ndarray:
+        return self._rows[f"f{self.element.properties.index(wanted)}"]
+
+
+class RaggedRows:
+    """The binary rows of an element with lists, from the byte `start` of the body to `end`."""
 
     def __init__(self, element: Element, body: bytes, start: int) -> None:
         self.element, self._body = element, body
@@ -66,7 +80,7 @@ class BinaryRows:
         self.last_row_bytes = self.end - int(bounds[-2])
 
     def numbers(self, wanted: Property) -> np.ndarray:
-        return self._at(self._places(wanted, self._starts), wanted.type).astype(np.float64)
+        return self._at(self._places(wanted, self._starts), wanted.type)
 
     def lists(self, wanted: Property) -> Polygons:
         assert wanted.length_type is not None
@@ -122,7 +136,7 @@ class BinaryRows:
         return np.array(bounds)
 
 
-Rows = TextRows | BinaryRows
+Rows = TextRows | FixedRows | RaggedRows
 
 
 def rows_of(header: Header, body: bytes) -> dict[str, Rows]:
@@ -154,7 +168,7 @@ def _text_rows(header: Header, body: bytes) -> Iterator[Rows]:
 def _binary_rows(header: Header, body: bytes) -> Iterator[Rows]:
     end = 0
     for element in header.elements:
-        rows = BinaryRows(element, body, end)
+        rows = RaggedRows(element, body, end) if element.lists() else FixedRows(element, body, end)
         end = rows.end
         yield rows
     # Whole rows that the header does not count, as opposed to padding.

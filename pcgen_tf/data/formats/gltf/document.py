@@ -37,6 +37,9 @@ class Document:
         self.json: Json = json.loads(text)
         version = str(self.json.get("asset", {}).get("version", "2.0"))
         _require_version(version.partition(".")[0])
+        # A bare library of meshes shows each of them once.
+        meshes = range(len(self.json.get("meshes", ())))
+        self.json.setdefault("nodes", [{"mesh": index} for index in meshes])
         self._buffers: dict[int, memoryview] = {}
 
     def item(self, kind: str, index: int) -> Json:

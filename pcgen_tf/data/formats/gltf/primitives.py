@@ -64,6 +64,8 @@ class Primitive:
         index = self._description["attributes"][name]
         accessor = self._document.item("accessors", index)
         if self._packing is not None and name in self._packing["attributes"]:
+            if name == "POSITION":
+                return normalized(self._unpacked.points, accessor)
             found = self._unpacked.get_attribute_by_unique_id(self._packing["attributes"][name])
             return normalized(found["data"], accessor)
         if name == "POSITION" and "bufferView" not in accessor and "sparse" not in accessor:
