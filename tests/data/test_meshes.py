@@ -202,7 +202,7 @@ def ply_with(encoding, old, new):
         ("a.off", off_text(HEXAGON, QUADS) + "3 0 1 2\n", "claims 8 vertices and faces and has 9"),
         ("a.off", off_text(HEXAGON, QUADS)[:-3], "Line 10 is cut off"),
         ("a.off", off_text(HEXAGON, [[0, 1, -1]]), "names a vertex"),
-        ("a.stl", stl_bytes(TWO, 0)[:-9], "header is wrong"),
+        *(("a.stl", stl_bytes(TWO, 0)[:-cut], "header is wrong") for cut in (9, 45)),
         ("a.stl", stl_bytes(TWO, title=b"solid")[:-50], "cut off"),
         ("a.stl", stl_text([TWO[0], TWO[1, :2]]), "line 11 does not have three corners"),
         *(("a.ply", ply_with(x, b"face 2", b"face 1"), "header is wrong") for x in ENCODINGS),

@@ -121,10 +121,14 @@ def test_withheld_points_are_dropped_and_counted(tmp_path, name, point_format):
         assert_array_equal(data.read_cloud(path), POINTS[~withheld])
 
 
-def test_a_las_count_that_is_too_small_is_not_trusted(tmp_path):
+@pytest.mark.parametrize(
+    ("at", "count", "cause"),
+    [(107, 20, "claims 20 points and has 24"), (100, 2**31, "bytes of header records")],
+)
+def test_the_counts_of_a_las_header_are_not_trusted(tmp_path, at, count, cause):
     whole = write_las(tmp_path / "a.las", POINTS).read_bytes()
-    with pytest.raises(InputError, match="claims 20 points and has 24"):
-        read(tmp_path, "a.las", whole[:107] + struct.pack("<I", 20) + whole[111:])
+    with pytest.raises(InputError, match=cause):
+        read(tmp_path, "a.las", whole[:at] + struct.pack("<I", count) + whole[at + 4 :])
 
 
 def write_e57(path, *scans):

@@ -6,14 +6,23 @@ from typing import Any
 import numpy as np
 
 from pcgen_tf.data.formats.content import require_held, require_no_more, require_within_limit
+from pcgen_tf.errors import InputError
 
 _CHUNK = 2**20
+_RECORD_COUNT, _LEAST_RECORD_BYTES = slice(100, 104), 54
 
 
 def read_las(path: Path) -> np.ndarray:
     """Points that are flagged as withheld are NaN."""
     import laspy
 
+    with path.open("rb") as stream:
+        head = stream.read(_RECORD_COUNT.stop)
+    if not head.startswith(b"LASF"):
+        raise InputError("It is not a LAS or LAZ file.")
+    # laspy would take minutes to read a billion records that are not there.
+    records = int.from_bytes(head[_RECORD_COUNT], "little")
+    require_held(records * _LEAST_RECORD_BYTES, path.stat().st_size, "bytes of header records")
     # The parallel backend's threads would not survive into a forked worker.
     with laspy.open(path, laz_backend=laspy.LazBackend.Lazrs, read_evlrs=False) as file:
         header = file.header

@@ -34,7 +34,7 @@ def _read_binary(raw: bytes, claimed: int) -> Mesh:
     # Writers that stream their faces may never come back to count them.
     if len(raw) - end >= _FACE.itemsize and not _TRAILER.fullmatch(raw, end):
         count = (len(raw) - _HEADER_BYTES) // _FACE.itemsize
-        if raw[_HEADER_BYTES + count * _FACE.itemsize :].strip(b"\0\r\n"):
+        if raw[_HEADER_BYTES + count * _FACE.itemsize :].strip(b"\r\n"):
             require_no_more(end, len(raw), "bytes")
     if count == 0:
         raise InputError("It holds no faces and no points.")
