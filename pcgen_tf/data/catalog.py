@@ -12,8 +12,9 @@ from pcgen_tf.errors import InputError
 
 
 class Shape(NamedTuple):
-    """`bounds` and `signature` are those of all its points, though `points` may be only some.
+    """One cloud [N, 3], with what is known of it.
 
+    `bounds` [2, 3] and `signature` are those of all its points, though `points` may be only some.
     `category` and `split` are empty if unknown. `dropped` counts the invalid points left out.
     """
 
@@ -57,7 +58,10 @@ class CloudList(Sequence[np.ndarray]):
 
 @dataclasses.dataclass(frozen=True)
 class Catalog:
-    """The fields of `Shape`, for many. `up` is the axis that their format usually has up."""
+    """The fields of `Shape`, for many shapes.
+
+    `up` is the axis that their files say is up, or else the one that their format usually has.
+    """
 
     clouds: Sequence[np.ndarray]
     bounds: np.ndarray
@@ -68,28 +72,41 @@ class Catalog:
 
     @classmethod
     def of(cls, shapes: Iterable[Shape], up: str = "y") -> Self:
-        if not (columns := list(zip(*shapes, strict=True))):
+        shapes = list(shapes)
+        if not shapes:
             raise InputError("There are no shapes.")
-        clouds, bounds, signatures, names, categories, *_ = columns
-        texts = np.array([names, categories], object)
-        return cls(clouds, np.array(bounds), np.array(signatures), texts[0], texts[1], up)
+        return cls(
+            clouds=tuple(shape.points for shape in shapes),
+            bounds=np.array([shape.bounds for shape in shapes]),
+            signatures=np.array([shape.signature for shape in shapes]),
+            names=np.array([shape.name for shape in shapes], object),
+            categories=np.array([shape.category for shape in shapes], object),
+            up=up,
+        )
 
     def __len__(self) -> int:
         return len(self.clouds)
 
     def signatures_under(self, normalization: str) -> np.ndarray:
-        """With size and place too, where a model would see those."""
+        """Gives the signatures [n, k], with size and place added where a model would see those."""
+        if normalization == "shape":
+            return self.signatures.astype(np.float64)
         diagonals = np.linalg.norm(np.ptp(self.bounds, axis=1), axis=1, keepdims=True)
         sizes = np.where(diagonals > 0, diagonals, 1)
-        # Relative to the size, unless that would magnify its rounding far from the origin.
+        if normalization == "centered":
+            return np.hstack([self.signatures, np.log(sizes)])
+        # A place counts relative to the size, unless that would magnify its rounding.
         places = 100 * np.arcsinh(self.bounds.mean(axis=1) / sizes / 100)
-        kept = {"shape": 0, "centered": 1}.get(normalization, 2)
-        return np.hstack([self.signatures, *[np.log(sizes), places][:kept]])
+        return np.hstack([self.signatures, np.log(sizes), places])
 
     def subset(self, chosen: np.ndarray | slice) -> Self:
-        """`chosen` is a mask or a list of numbers."""
+        """Gives the shapes of a mask, a slice or a list of numbers."""
         numbers = np.arange(len(self))[chosen]
-        names = ("bounds", "signatures", "names", "categories")
-        columns = {name: getattr(self, name)[numbers] for name in names}
-        clouds = CloudList(self.clouds.__getitem__, numbers.tolist())
-        return dataclasses.replace(self, clouds=clouds, **columns)
+        return dataclasses.replace(
+            self,
+            clouds=CloudList(self.clouds.__getitem__, numbers.tolist()),
+            bounds=self.bounds[numbers],
+            signatures=self.signatures[numbers],
+            names=self.names[numbers],
+            categories=self.categories[numbers],
+        )

@@ -22,7 +22,9 @@ _SYNSETS = """
 """
 _SPELLINGS = [entry.split() for entry in _SYNSETS.split(";")]
 _NAME_OF = {synset: names[0] for synset, *names in _SPELLINGS}
-_KEY_OF = {name.replace("_", ""): each[0] for each in _SPELLINGS for name in each}
+_KEY_OF = {
+    name.replace("_", ""): synset for synset, *names in _SPELLINGS for name in (synset, *names)
+}
 
 
 class UncategorizedError(InputError):
@@ -33,13 +35,18 @@ def is_synset(text: str) -> bool:
     return re.fullmatch(r"\d{8}", text) is not None
 
 
+def is_known_category(text: str) -> bool:
+    """Tells whether a text is a synset, or the name of one of ShapeNet's categories."""
+    return is_synset(key_of(text))
+
+
 def category_name(text: str) -> str:
     return _NAME_OF.get(text, text)
 
 
 def sorted_names(names: Iterable[str]) -> list[str]:
-    """Each once, with numbers in their natural order."""
-    return sorted(set(names) - {""}, key=lambda x: (int(x) if x.isdecimal() else 0, x))
+    """Gives each name once, with numbers in their natural order."""
+    return sorted(set(names) - {""}, key=lambda name: (int(name) if name.isdecimal() else 0, name))
 
 
 class CategoryFilter:
@@ -55,6 +62,13 @@ class CategoryFilter:
         self._seen.add(category)
         return not self._wanted or key_of(category) in self._wanted
 
+    def accepts_all(self) -> bool:
+        return not self._wanted
+
+    def copy(self) -> "CategoryFilter":
+        """Gives a filter that wants the same, and has seen nothing yet."""
+        return CategoryFilter(self._wanted.values())
+
     def require_all_found(self) -> None:
         found = set(map(key_of, self._seen))
         if missing := [name for key, name in self._wanted.items() if key not in found]:
@@ -65,7 +79,7 @@ class CategoryFilter:
 
 
 def key_of(name: str) -> str:
-    """The same for all spellings of one category."""
+    """Gives a text that is the same for all spellings of one category."""
     plain = re.sub(r"[\s_-]", "", name.lower())
     # A synset that has been through YAML or a spreadsheet has lost its leading zero.
     return _KEY_OF.get(plain) or _KEY_OF.get(f"0{plain}") or plain

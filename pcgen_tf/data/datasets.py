@@ -9,15 +9,15 @@ import numpy as np
 
 from pcgen_tf.data.catalog import Shape
 from pcgen_tf.data.categories import category_name
-from pcgen_tf.data.formats.arrays import points_of
+from pcgen_tf.data.formats.array_points import points_of
 from pcgen_tf.data.formats.content import Mesh
-from pcgen_tf.data.layouts import SPLIT_WORDS
+from pcgen_tf.data.names import SPLIT_OF_WORD
 from pcgen_tf.data.scanning import Reading
 from pcgen_tf.errors import InputError
 
 
 def is_prepared_dataset(path: Path) -> bool:
-    """Whether TensorFlow Datasets has written a dataset into this folder."""
+    """Tells whether TensorFlow Datasets has written a dataset into this folder."""
     return (path / "dataset_info.json").is_file()
 
 
@@ -33,9 +33,8 @@ def builder_of(folder: Path) -> Any:
 
 
 def splits_of_builder(builder: Any) -> dict[str, str]:
-    """From our name for each split that it has to its own."""
-    theirs = list(builder.info.splits)
-    return {ours: x for ours, words in SPLIT_WORDS.items() for x in theirs if x in words}
+    """Maps our name for each of a builder's splits to its own."""
+    return {SPLIT_OF_WORD[name]: name for name in builder.info.splits if name in SPLIT_OF_WORD}
 
 
 def shapes_of_builder(builder: Any, split: str, reading: Reading) -> Iterator[Shape]:
@@ -46,8 +45,13 @@ def shapes_of_builder(builder: Any, split: str, reading: Reading) -> Iterator[Sh
 
 
 def shapes_of_dataset(dataset: Any, reading: Reading, names: Sequence[str] = ()) -> Iterator[Shape]:
-    """An element is points or a batch of them, a pair with labels, or a dictionary with "points"
-    or "trimesh" and perhaps "label".
+    """Reads the shapes of a `tf.data` dataset.
+
+    Args:
+        dataset: An element is points or a batch of them, a pair with labels, or a dictionary with
+            "points" or "trimesh" and perhaps "label".
+        reading: How meshes and clouds become shapes.
+        names: The category that each label stands for.
     """
     import tensorflow as tf
 

@@ -1,198 +1,332 @@
 """Finds the shape files under a folder, and the split and the category of each."""
 
-import csv
-import json
+import collections
+import dataclasses
 import os
-import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
-from pcgen_tf.data.categories import category_name, is_synset
-from pcgen_tf.data.formats import SUFFIXES
-from pcgen_tf.data.formats.content import text_of
-from pcgen_tf.errors import DataWarning, InputError
+import numpy as np
 
-SPLIT_WORDS = {
-    "train": {"train", "training"},
-    "val": {"val", "valid", "validation"},
-    "test": {"test", "testing"},
+from pcgen_tf.data import kinds, patterns, splitting, walking
+from pcgen_tf.data.account import counted, some_of
+from pcgen_tf.data.categories import category_name, is_known_category, is_synset
+from pcgen_tf.data.companions import companions_among
+from pcgen_tf.data.formats import SUFFIXES, Z_UP_SUFFIXES
+from pcgen_tf.data.formats.choice import Choice
+from pcgen_tf.data.names import SPLIT_OF_WORD, is_general, seldom_a_shape, split_of_path, words_of
+from pcgen_tf.data.prepared import is_prepared
+from pcgen_tf.data.scanning import Entry, Reading, read_entry
+from pcgen_tf.data.split_lists import SplitList, read_split_list
+from pcgen_tf.data.splitting import Claim, Matcher, Placement
+from pcgen_tf.data.stamps import stamp_of
+from pcgen_tf.errors import InputError
+
+# Files of these formats are expected beside shapes, so passing them over needs no warning.
+_HARMLESS_SUFFIXES = {
+    *("", ".md", ".rst", ".pdf", ".html", ".log", ".json", ".jsonl", ".yaml", ".yml", ".xml"),
+    *(".toml", ".ini", ".cfg", ".py", ".ipynb", ".sh", ".m", ".db", ".lst", ".list", ".seg"),
+    *(".mtl", ".png", ".jpg", ".jpeg", ".gif", ".bmp", ".tga", ".tif", ".tiff", ".webp", ".ktx2"),
 }
-# Formats that hold all sorts of things besides shapes.
-GENERAL_SUFFIXES = (".txt", ".csv", ".tsv", ".npy", ".npz", ".h5", ".hdf5")
-_Z_UP_SUFFIXES = (".off", ".stl", ".las", ".laz")
-# What has such a name is no shape, even if it holds three columns of numbers.
-_NEVER_SHAPES = (
-    "readme|licen[cs]e|labels?|normals|colou?rs|segmentation|keypoints|landmarks|annotations?|"
-    "metadata|textures"
-)
-# What has such a name may be a shape, but it is no surprise if it is not.
-_SELDOM_SHAPES = (
-    f"{_NEVER_SHAPES}|notes?|normal|colou?r|rgb|segs?|ids?|names?|filelist|files|lists?|splits?|"
-    "meta|class|classes|categor(?:y|ies)|synsetoffset|poses?|bbox|index|requirements"
-)
-_NEUTRAL_WORDS = {"shape", "point", "points", "part", "modelnet", "file", "expert", "verified", "d"}
-_NEUTRAL_WORDS |= set.union(*SPLIT_WORDS.values())
+_RUN_FILES = ("training_shapes.npy", "split.json", "state", "logs")
+_PROBE_POINTS, _MOST_PROBED = 4096, 8
 
 
-class Entry(NamedTuple):
-    """`split` and `category` are empty if the layout does not say."""
+@dataclasses.dataclass
+class Layout:
+    """The shape files of a source, with what was passed over in finding them.
 
-    path: Path
-    split: str = ""
-    category: str = ""
+    Args:
+        entries: The files, in the order in which they are read.
+        up: The axis that they have up.
+        passed_over: Phrases for the account of a read.
+        doubts: Sentences on files that were passed over, but may be shapes.
+    """
+
+    entries: list[Entry]
+    up: str = "y"
+    passed_over: list[str] = dataclasses.field(default_factory=list)
+    doubts: list[str] = dataclasses.field(default_factory=list)
 
 
-def entries_of(path: Path) -> list[Entry]:
-    """Either all have a split, or none has."""
-    if not path.exists():
-        raise InputError(f"{path} does not exist.")
-    if not path.is_dir():
-        return [Entry(path)]
-    files = _without_strays(path, sorted(_walk(path, set())))
-    if not files:
-        raise InputError(f"{path} has no files of the formats {', '.join(SUFFIXES)}.")
-    root = path.resolve()
-    listed = _listed_splits(root) or _listed_splits(root.parent)
-    insides = [Path(*file.parts[len(path.parts) :]) for file in files]
-    splits = [next(filter(None, map(listed.get, _ids(root, inner))), "") for inner in insides]
-    if by_list := any(splits):
-        if unlisted := sum(
-            not (x or seldom_a_shape(f)) for x, f in zip(splits, files, strict=True)
-        ):
-            message = (
-                f"{unlisted} files under {path} are in none of its split lists, so in no split."
+def layout_of(path: Path, choice: Choice) -> Layout:
+    """Finds the shapes of a file or a folder."""
+    walking.require_exists(path)
+    if path.is_dir():
+        return _Folder(path, choice).layout()
+    return Layout([Entry(path)], up_of([path]))
+
+
+def layout_of_list(paths: Sequence[Path], choice: Choice) -> Layout:
+    """Finds the shapes of several files or folders, in the order given.
+
+    Their paths give splits and categories, as they would below the folder that holds them all.
+    """
+    parents = [os.path.abspath(path.parent) for path in paths]  # noqa: PTH100
+    common = os.path.commonpath(parents)
+    combined = Layout([])
+    insides = []
+    for path in paths:
+        layout = layout_of(path, choice)
+        combined.entries += layout.entries
+        combined.passed_over += layout.passed_over
+        combined.doubts += layout.doubts
+        insides += [Path(os.path.relpath(entry.path, common)) for entry in layout.entries]
+    categories = _categories(Path(common), insides, skip_shared_folder=False)
+    for number, (entry, inner) in enumerate(zip(combined.entries, insides, strict=True)):
+        if not entry.split:
+            split, division = splitting.placed_by_name(inner)
+            entry = entry._replace(split=split, division=division)
+        combined.entries[number] = entry._replace(category=entry.category or categories[number])
+    combined.up = up_of([entry.path for entry in combined.entries])
+    return combined
+
+
+def up_of(files: Sequence[Path]) -> str:
+    """Gives the axis that the files say is up, or else the one that their formats usually have."""
+    if (said := stamp_of(files[0]).up) and all(stamp_of(file).up == said for file in files):
+        return said
+    suffixes = {file.suffix.lower() for file in files if not is_general(file)}
+    return "z" if suffixes and suffixes.issubset(Z_UP_SUFFIXES) else "y"
+
+
+class _Folder:
+    """Narrows a folder's files down to its shapes, and notes what each step passes over."""
+
+    def __init__(self, path: Path, choice: Choice) -> None:
+        self._path, self._choice = path, choice
+        self._real = path.resolve()
+        self._layout = Layout([])
+
+    def layout(self) -> Layout:
+        files = self._visible_files()
+        lists = [each for file in files if (each := read_split_list(self._path, file))]
+        shapes, lists = self._shapes_and_lists(files, lists)
+        shapes = self._without_outputs(shapes)
+        shapes, lists = self._included(shapes, lists)
+        shapes = self._without_companions(shapes)
+        if not shapes:
+            lack = f"{self._path} has no files of the formats {', '.join(SUFFIXES)}"
+            others = "; ".join(self._layout.passed_over)
+            raise InputError(f"{lack}. It has {others}." if others else f"{lack}.")
+        self._require_one_kind(shapes)
+        placements = self._placements(shapes, lists)
+        categories = _categories(self._real, shapes, skip_shared_folder=bool(self._choice.include))
+        for file, category in zip(shapes, categories, strict=True):
+            if file in placements:
+                split, division = placements[file]
+                self._layout.entries.append(Entry(self._path / file, split, category, division))
+        self._layout.up = up_of([entry.path for entry in self._layout.entries])
+        return self._layout
+
+    def _pass_over(self, what: str, files: Sequence[Path]) -> None:
+        if files:
+            self._layout.passed_over.append(f"{what} ({some_of(files)})")
+
+    def _visible_files(self) -> list[Path]:
+        listing = walking.walk(self._path)
+        self._pass_over("runs and exports", listing.outputs)
+        self._pass_over("symbolic links that loop back", listing.circles)
+        if walking.is_output_folder(self._path):
+            return [file for file in listing.files if file.parts[0] not in _RUN_FILES]
+        return listing.files
+
+    def _shapes_and_lists(
+        self, files: list[Path], possible_lists: list[SplitList]
+    ) -> tuple[list[Path], list[SplitList]]:
+        """A file that only may be a split list is one if it names a shape."""
+        readable = [file for file in files if file.suffix.lower() in SUFFIXES]
+        lists = [each for each in possible_lists if each.is_certain or not each.rows]
+        if doubtful := [each for each in possible_lists if each.rows and not each.is_certain]:
+            suspects = {each.file for each in possible_lists}
+            matcher = Matcher(self._real, [file for file in readable if file not in suspects])
+            lists += [each for each in doubtful if matcher.claims(each)]
+        list_files = {each.file for each in lists}
+        others = [file for file in files if file.suffix.lower() not in SUFFIXES]
+        self._note_other_formats([file for file in others if file not in list_files], readable)
+        return [file for file in readable if file not in list_files], lists
+
+    def _note_other_formats(self, others: list[Path], readable: list[Path]) -> None:
+        if not others:
+            return
+        counts = collections.Counter(file.suffix.lower() or "no suffix" for file in others)
+        formats = some_of([f"{count:,} {suffix}" for suffix, count in counts.most_common()])
+        self._layout.passed_over.append(
+            f"{counted(len(others), 'file')} of other formats ({formats})"
+        )
+        harmless = set(_HARMLESS_SUFFIXES)
+        if any(file.suffix.lower() == ".gltf" for file in readable):
+            harmless.add(".bin")
+        unknown = [
+            file
+            for file in others
+            if patterns.is_included(self._choice.include, file)
+            and (file.suffix.lower() not in harmless or not (self._path / file).exists())
+        ]
+        if unknown:
+            self._layout.doubts.append(
+                f"Passed over {counted(len(unknown), 'file')} under {self._path} whose format "
+                f"cannot be read: {some_of(unknown)}."
             )
-            warnings.warn(message, DataWarning, stacklevel=2)
-    else:
-        splits = list(map(_split_in_name, insides))
-    entries = list(map(Entry, files, splits, _categories(root, insides)))
-    return [entry for entry in entries if entry.split or not by_list]
+
+    def _without_outputs(self, files: list[Path]) -> list[Path]:
+        """Leaves out samples and prepared files, unless they are what the user has named."""
+        prepared = [file for file in files if is_prepared(self._path / file)]
+        generated = [file for file in files if stamp_of(self._path / file).generated]
+        outputs = {*prepared, *generated}
+        data = [file for file in files if file not in outputs]
+        if all(map(seldom_a_shape, data)):
+            if prepared:
+                return prepared
+            if walking.is_output_folder(self._path):
+                return generated
+            if own := [file for file in generated if len(file.parts) == 1]:
+                data, generated = own, [file for file in generated if len(file.parts) > 1]
+        self._pass_over("shapes that a model made", generated)
+        self._pass_over("prepared files", prepared)
+        for file in prepared:
+            self._layout.doubts.append(f"Ignored {self._path / file}; to use it, name it alone.")
+        return data
+
+    def _included(
+        self, shapes: list[Path], lists: list[SplitList]
+    ) -> tuple[list[Path], list[SplitList]]:
+        """Applies `include`. A pattern that matches no shape picks among the split lists."""
+        for_shapes, for_lists = [], []
+        for pattern in self._choice.include:
+            if any(patterns.matches(pattern, file) for file in shapes):
+                for_shapes.append(pattern)
+            elif any(patterns.matches(pattern, each.file) for each in lists):
+                for_lists.append(pattern)
+            elif not pattern.startswith(patterns.NOT):
+                raise InputError(
+                    f"No shape file under {self._path} matches --include {pattern!r}. "
+                    f"It has {some_of(shapes) or 'none'}."
+                )
+        taken = [file for file in shapes if patterns.is_included(for_shapes, file)]
+        if shapes and not taken:
+            raise InputError(f"--include leaves none of the files under {self._path}.")
+        if left := len(shapes) - len(taken):
+            self._layout.passed_over.append(f"{counted(left, 'file')} that --include leaves out")
+        # A list that lies among shapes speaks of those, so it goes when they all do.
+        emptied = _folders_of(shapes) - _folders_of(taken)
+        lists = [each for each in lists if each.file.parent not in emptied]
+        return taken, [each for each in lists if patterns.is_included(for_lists, each.file)]
+
+    def _without_companions(self, files: list[Path]) -> list[Path]:
+        companions = sorted(companions_among(files))
+        self._pass_over("labels, normals and their like", companions)
+        if any(self._probe(file) is not None for file in companions[:_MOST_PROBED]):
+            self._layout.doubts.append(
+                f"Passed over {counted(len(companions), 'file')} under {self._path} that by their "
+                f"names describe other shapes: {some_of(companions)}. --include can pick them."
+            )
+        left_out = set(companions)
+        return [file for file in files if file not in left_out]
+
+    def _require_one_kind(self, shapes: list[Path]) -> None:
+        """Checks each pattern's files apart, so that naming two kinds takes both."""
+        wanted = [each for each in self._choice.include if not each.startswith(patterns.NOT)]
+        groups = [[file for file in shapes if patterns.matches(each, file)] for each in wanted]
+        for files in [group for group in groups if group] or [shapes]:
+            kinds.require_one_kind(self._path, files, self._probe)
+
+    def _probe(self, file: Path) -> np.ndarray | None:
+        reading = Reading(_PROBE_POINTS, _PROBE_POINTS, enough_shapes=1)
+        with warnings.catch_warnings(action="ignore"):
+            choice = dataclasses.replace(self._choice, include=(file.name,))
+            shapes = read_entry(reading, choice, Entry(self._path / file)).shapes
+        return shapes[0].points if shapes else None
+
+    def _placements(self, shapes: list[Path], lists: list[SplitList]) -> dict[Path, Placement]:
+        claims, unused = self._claims(shapes, lists, neighbours=())
+        if not claims and not any(each.is_certain for each in lists):
+            claims, _ = self._claims(shapes, *self._lists_above())
+        has_train = any(claim.split.startswith("train") for own in claims.values() for claim in own)
+        if unused and not has_train and not any(map(split_of_path, shapes)):
+            raise InputError(
+                f"{self._path / unused[0]} seems to be a split list, but names none of the shape "
+                "files in a way that can be followed. Write it as train.txt and test.txt, with a "
+                f"file's name on each line; or pass it over with --include '!{unused[0].name}'."
+            )
+        self._pass_over("lists that name none of these files", unused)
+        if not claims:
+            return {file: splitting.placed_by_name(file) for file in shapes}
+        placements = splitting.placed_by_lists(self._path, shapes, claims)
+        if unlisted := [f for f in shapes if f not in placements and not seldom_a_shape(f)]:
+            self._pass_over("files in no split list", unlisted)
+            self._layout.doubts.append(
+                f"{len(unlisted)} files under {self._path} are in none of its split lists, so in "
+                f"no split: {some_of(unlisted)}."
+            )
+        return placements
+
+    def _claims(
+        self, shapes: list[Path], lists: list[SplitList], neighbours: Sequence[str]
+    ) -> tuple[dict[Path, list[Claim]], list[Path]]:
+        """Gives what the lists say of each file, and the lists that say nothing of any."""
+        if not lists:
+            return {}, []
+        matcher = Matcher(self._real, shapes, neighbours)
+        claims: dict[Path, list[Claim]] = collections.defaultdict(list)
+        unused = []
+        for split_list in lists:
+            found = matcher.claims(split_list)
+            for file, its_claims in found.items():
+                claims[file] += its_claims
+            if not found and split_list.is_certain:
+                unused.append(split_list.file)
+        return claims, unused
+
+    def _lists_above(self) -> tuple[list[SplitList], list[str]]:
+        """Finds the lists of a set of which this folder is one category, and the other folders."""
+        parent = self._real.parent
+        try:
+            items = [item for item in os.scandir(parent) if not item.name.startswith(".")]
+            if walking.is_output_folder(parent):
+                return [], []
+            folders = [item.name for item in items if os.path.isdir(item)]  # noqa: PTH112
+            files = [Path("..", item.name) for item in items if os.path.isfile(item)]  # noqa: PTH113
+            files = [file for file in files if _may_list_a_set(file.stem)]
+            for folder in folders:
+                if folder != self._real.name and {"split", "splits"} & set(words_of(folder)):
+                    inside = (parent / folder).iterdir()
+                    files += [Path("..", folder, file.name) for file in inside if file.is_file()]
+        except OSError:
+            # The folder above is not the user's data, and may be closed to them.
+            return [], []
+        lists = [read_split_list(self._real, file) for file in sorted(files)]
+        return [each for each in lists if each], folders
 
 
-def usual_up(entries: list[Entry]) -> str:
-    suffixes = {entry.path.suffix.lower() for entry in entries} - {*GENERAL_SUFFIXES}
-    return "z" if suffixes and suffixes <= {*_Z_UP_SUFFIXES} else "y"
+def _may_list_a_set(stem: str) -> bool:
+    return bool({"all", "split", "splits", "metadata", *SPLIT_OF_WORD} & set(words_of(stem)))
 
 
-def seldom_a_shape(file: Path) -> bool:
-    return file.suffix.lower() in GENERAL_SUFFIXES and _is_made_of(_SELDOM_SHAPES, file.stem)
+def _folders_of(files: Sequence[Path]) -> set[Path]:
+    parents = {file.parent for file in files}
+    return parents.union(*(parent.parents for parent in parents))
 
 
-def label_names(file: Path) -> list[str]:
-    """What the labels in an array file mean, if a list lies beside it, as in ModelNet's shards."""
-    names = file.with_name("shape_names.txt")
-    return [line.strip() for line in _lines(names)] if names.is_file() else []
+def _categories(root: Path, insides: list[Path], skip_shared_folder: bool) -> list[str]:
+    """Gives each file the synset on its way down, or else its first folder that is not a split's.
 
-
-def _walk(folder: Path, visited: set[str]) -> Iterator[Path]:
-    # Links are followed, but not in circles.
-    if (real := os.path.realpath(folder)) in visited:
-        return
-    for item in os.scandir(folder):
-        if item.name.startswith((".", "~$", "__MACOSX")):
-            continue
-        if item.is_dir():
-            yield from _walk(Path(item), visited | {real})
-        elif item.name.lower().endswith(SUFFIXES):
-            yield Path(item)
-
-
-def _words(name: str) -> list[str]:
-    return re.findall("[a-z]+", name.lower())
-
-
-def _is_made_of(pattern: str, name: str) -> bool:
-    words = [word for word in _words(name) if word not in _NEUTRAL_WORDS]
-    return bool(words) and all(re.fullmatch(pattern, word) for word in words)
-
-
-def _without_strays(root: Path, files: list[Path]) -> list[Path]:
-    """Drops labels.txt, labels/a.txt, a_labels.txt beside a.ply, and the lists of the splits."""
-    stems = {(file.parent, file.stem) for file in files}
-
-    def is_stray(file: Path) -> bool:
-        if file.suffix.lower() not in GENERAL_SUFFIXES:
-            return False
-        *folders, _ = file.parts[len(root.parts) :]
-        ending = re.fullmatch(rf"(.+?)[-_. ](?:{_SELDOM_SHAPES})", file.stem, re.I)
-        if ending and (file.parent, ending[1]) in stems:
-            return True
-        if file == root / "all.csv" and _shapenet_rows(file):
-            return True
-        named = any(_is_made_of(_NEVER_SHAPES, name) for name in (*folders, file.stem))
-        return named or bool(_split_of_list(file))
-
-    return [file for file in files if not is_stray(file)]
-
-
-def _lines(file: Path) -> list[str]:
-    return list(filter(str.strip, text_of(file.read_bytes()).splitlines()))
-
-
-def _split_of_list(file: Path) -> str:
-    """The split whose shapes a file such as train.txt or modelnet40_test.txt lists."""
-    if file.suffix not in (".txt", ".lst") or not set(_words(file.stem)) <= {
-        *_NEUTRAL_WORDS,
-        "list",
-        "ids",
-    }:
-        return ""
-    split = _split_in_name(Path(file.name))
-    with file.open("rb") as opened:
-        head = text_of(opened.read(1000)).strip().splitlines()[:5]
-    return split if head and all(len(re.split(r"[\s,;]+", x.strip())) < 3 for x in head[:4]) else ""
-
-
-def _shapenet_rows(file: Path) -> dict[str, str]:
-    rows = (row for row in csv.reader(_lines(file)) if len(row) == 5 and row[4] in SPLIT_WORDS)
-    return {f"{synset}/{model}": split for _, synset, _, model, split in rows}
-
-
-def _listed_splits(folder: Path) -> dict[str, str]:
-    """From a shape's id to its split, by whichever of the usual lists the folder has."""
-    listed = _shapenet_rows(folder / "all.csv") if (folder / "all.csv").is_file() else {}
-    for split in SPLIT_WORDS:
-        for file in folder.glob(f"train_test_split/*_{split}_file_list.json"):
-            try:
-                ids = [each.removeprefix("shape_data/") for each in json.loads(file.read_bytes())]
-            except (ValueError, TypeError, AttributeError):
-                raise InputError(f"{file} is not a JSON list of shapes.") from None
-            listed |= dict.fromkeys(ids, split)
-    for file in sorted([*folder.glob("*.txt"), *folder.glob("*.lst")]):
-        if file.is_file() and (split := _split_of_list(file)):
-            listed |= dict.fromkeys((x.strip().replace("\\", "/") for x in _lines(file)), split)
-    return listed
-
-
-def _ids(root: Path, inner: Path) -> list[str]:
-    """The ways in which a list may name a file."""
-    parts = [root.name, *inner.parent.parts, inner.stem]
-    ids = [inner.as_posix(), "/".join(parts[1:]), inner.name, inner.stem]
-    for k, synset in enumerate(parts):
-        if is_synset(synset):
-            ids = [f"{synset}/{model}" for model in parts[k + 1 :]] + ids
-    return ids
-
-
-def _split_in_name(file: Path) -> str:
-    """A folder called for a split decides; otherwise a word in the names on the way down."""
-    folders = [{part.lower()} for part in file.parent.parts]
-    for candidates in folders + [set(_words(part)) for part in file.parts]:
-        found = [split for split, names in SPLIT_WORDS.items() if names & candidates]
-        if len(found) == 1:
-            return found[0]
-    return ""
-
-
-def _categories(root: Path, insides: list[Path]) -> list[str]:
-    """A synset on the way down, or else the first folder that is not a split's."""
-    categories, splits = [], set.union(*SPLIT_WORDS.values())
-    for inner in insides:
-        folders = inner.parent.parts
-        synsets = [part for part in (root.name, *folders) if is_synset(part)]
-        plain = [part for part in folders if part.lower() not in splits]
-        categories.append(category_name(next(iter(synsets + plain), "")))
+    With `skip_shared_folder`, a first folder that all files share is taken for their kind.
+    """
+    folders = [
+        [part for part in inner.parent.parts if part.lower() not in SPLIT_OF_WORD]
+        for inner in insides
+    ]
+    if skip_shared_folder and all(len(own) > 1 for own in folders):
+        shared = {own[0] for own in folders}
+        if len(shared) == 1 and not is_known_category(*shared):
+            folders = [own[1:] for own in folders]
+    categories = []
+    for own in folders:
+        synsets = [part for part in (root.name, *own) if is_synset(part)]
+        categories.append(category_name(next(iter(synsets + own), "")))
     # A folder for each shape is not a category for each.
-    return [""] * len(insides) if 2 < len(insides) == len(set(categories)) else categories
+    if 2 < len(insides) == len(set(categories)):
+        return [""] * len(insides)
+    return categories

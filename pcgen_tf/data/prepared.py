@@ -48,10 +48,13 @@ class PreparedWriter:
 
     def add(self, shape: Shape) -> None:
         low, high = shape.bounds
-        far = Frame((low + high) / 2, float(np.linalg.norm(high - low))).dtype == np.float64
-        self._origins.append((low + high) / 2 * far)
-        self._lengths.append(len(shape.points))
-        points = shape.points - self._origins[-1] if far else shape.points
+        centre = (low + high) / 2
+        origin, points = np.zeros(3), shape.points
+        # Far from the origin, float32 would round the shape's detail away.
+        if Frame(centre, float(np.linalg.norm(high - low))).dtype == np.float64:
+            origin, points = centre, points - centre
+        self._origins.append(origin)
+        self._lengths.append(len(points))
         self._waiting.append(points.astype(np.float32, copy=False))
         if len(self._waiting) == _SHAPES_PER_WRITE:
             self._flush()
@@ -88,7 +91,7 @@ class PreparedWriter:
 
 
 def open_prepared(path: Path) -> tuple[Catalog, np.ndarray]:
-    """All its shapes, whose points stay on disk, and the split of each."""
+    """Gives all its shapes, whose points stay on disk, and the split of each."""
     file = h5py.File(path, rdcc_nbytes=0)
     if (found := file.attrs[_MARK]) > FORMAT_VERSION:
         raise InputError(f"{path} has format {found}, which needs a newer pcgen-tf.")

@@ -1,7 +1,9 @@
 """Shares the reading of files among the cores."""
 
 import collections
+import ctypes
 import multiprocessing
+import os
 import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -15,11 +17,12 @@ from pcgen_tf.errors import ResultError
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 _MOST_IN_TASK, _TASKS_AHEAD = 16, 3
+_PR_SET_PDEATHSIG = 1
 
 
 def in_order(work: Callable[[_Item], _Result], items: Sequence[_Item]) -> Iterator[_Result]:
-    """Like `map`. Only a few results wait at a time, so memory does not grow with the items."""
-    # The first here, so that the workers inherit whatever library it imports.
+    """Works like `map`. Only a few results wait at a time, so memory does not grow."""
+    # The first is done here, so that the workers inherit whatever library it imports.
     yield from map(work, items[:1])
     cores, rest = usable_cores(), items[1:]
     # Workers that were not forked would import TensorFlow, and the user's script, again.
@@ -33,8 +36,8 @@ def in_order(work: Callable[[_Item], _Result], items: Sequence[_Item]) -> Iterat
         return
     size = max(1, min(_MOST_IN_TASK, len(rest) // (16 * cores)))
     waiting = collections.deque[Future[list[_Result]]]()
-    deaf = signal.SIGINT, signal.SIG_IGN
-    pool = ProcessPoolExecutor(cores, multiprocessing.get_context("fork"), signal.signal, deaf)
+    forking = multiprocessing.get_context("fork")
+    pool = ProcessPoolExecutor(cores, forking, initializer=_start_worker, initargs=(os.getpid(),))
     try:
         for start in range(0, len(rest), size):
             waiting.append(pool.submit(_each, work, rest[start : start + size]))
@@ -48,6 +51,16 @@ def in_order(work: Callable[[_Item], _Result], items: Sequence[_Item]) -> Iterat
         ) from error
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _start_worker(parent: int) -> None:
+    """Leaves Ctrl-C to the parent, and has Linux end this worker when the parent dies."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+    # The parent may have died before that call.
+    if os.getppid() != parent:
+        os._exit(1)
 
 
 def _each(work: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:

@@ -4,12 +4,12 @@ import contextlib
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow
 import pyarrow.csv
 
+from pcgen_tf.data.formats.choice import Choice
 from pcgen_tf.data.formats.content import require_held, text_of
 from pcgen_tf.data.formats.table_layout import (
     COMMENT,
@@ -30,31 +30,36 @@ _GROUPING = re.compile(r"[ '\u00a0\u202f\u2019]")
 _ARROW_BLOCK = 2**24
 
 
-def read_table(path: Path) -> np.ndarray:
+def read_table(path: Path, choice: Choice) -> np.ndarray:
+    """Gives the points [N, 3] of a text table, in float64."""
     text = text_of(path.read_bytes())
     if "\0" in text[:_HEAD_BYTES]:
         raise InputError("It is not a text file.")
     head = _head(text)
-    layout = find_layout(head)
+    layout = find_layout(head, choice.columns)
     if not layout.named:
-        refuse_ambiguous(layout, [fields_of(x, layout.delimiter) for x in head[layout.first_row :]])
+        rows = [fields_of(line, layout.delimiter) for line in head[layout.first_row :]]
+        refuse_ambiguous(layout, rows)
     start = sum(len(line) + 1 for line in head[: layout.first_row])
     return _points(text[start:].encode(), layout)
 
 
 def read_rows(body: bytes, width: int, columns: Sequence[int], count: int) -> np.ndarray:
-    """The blank-separated rows of a format whose header has said how they are laid out."""
+    """Gives three columns [N, 3] of `count` rows, each of `width` fields with blanks between."""
     return _points(body, Layout(" ", int(width), list(map(int, columns)), claimed_rows=count))
 
 
 def _head(text: str) -> list[str]:
-    """The first lines, up to a dozen rows in."""
+    """Gives the first lines, up to a dozen rows in."""
     lines, rows, start = [], 0, 0
     while rows < _HEAD_ROWS and start < min(len(text), _HEAD_BYTES):
         end = text.find("\n", start)
         lines.append(text[start : end if end >= 0 else None][:_HEAD_BYTES])
-        rows += _STARTS_WITH_NUMBER.match(lines[-1]) is not None
-        start = end + 1 or len(text)
+        if end < 0:
+            break
+        if _STARTS_WITH_NUMBER.match(lines[-1]):
+            rows += 1
+        start = end + 1
     return lines
 
 
@@ -105,17 +110,18 @@ def _parsed(body: bytes, layout: Layout, decimal_commas: bool) -> np.ndarray:
 
 
 def _single_spaced(body: bytes) -> bytes:
-    """One space between fields, and none at a line's ends."""
+    """Leaves one space between fields, and none at a line's ends."""
     text = np.frombuffer(b"\n%b\n" % body.replace(b"\t", b" "), np.uint8)
     # The first space of each run stays unless it starts a line; then those that end a line go.
-    kept = text[1:].compress((text[1:] != 32) | (text[:-1] > 32))
-    if (trailing := (kept[:-1] == 32) & (kept[1:] < 32)).any():
+    space = ord(" ")
+    kept = text[1:].compress((text[1:] != space) | (text[:-1] > space))
+    if (trailing := (kept[:-1] == space) & (kept[1:] < space)).any():
         kept = kept[:-1].compress(~trailing)
     return kept.tobytes()
 
 
 def _any_rows(body: str, layout: Layout) -> np.ndarray:
-    """Line by line: slow, but it takes what people type, and can say what is wrong where."""
+    """Reads line by line, which is slow, but takes what people type and says what is wrong."""
     rows: dict[int, list[str]] = {}
     lines = body.split("\n")
     least = max(layout.width - layout.trailing_texts, max(layout.columns) + 1)
@@ -135,7 +141,7 @@ def _any_rows(body: str, layout: Layout) -> np.ndarray:
 
 
 def _holds_a_point(fields: list[str], layout: Layout, unfinished: bool) -> bool:
-    """Not so remarks, repeated headers, totals, and the counts between the scans of a PTS file."""
+    """Tells points from remarks, repeated headers, totals, and the counts in a PTS file."""
     filled = list(filter(None, fields))
     numbers = sum(map(is_number, filled))
     if not numbers:
@@ -149,7 +155,7 @@ def _holds_a_point(fields: list[str], layout: Layout, unfinished: bool) -> bool:
 
 
 def _marks(fields: list[str]) -> tuple[str, str]:
-    """The decimal mark, and the one that groups thousands."""
+    """Gives the decimal mark, and the one that groups thousands."""
     evidence: dict[str, str] = {}
     for field in fields:
         for mark, other in (".", ","), (",", "."):
@@ -168,7 +174,7 @@ def _marks(fields: list[str]) -> tuple[str, str]:
     return (",", ".") if "," in evidence else (".", ",")
 
 
-def _number(field: str, marks: tuple[str, str], line: int) -> Any:
+def _number(field: str, marks: tuple[str, str], line: int) -> float:
     if field in MISSING:
         return np.nan
     plain = _GROUPING.sub("", field).replace(marks[1], "").replace(marks[0], ".")
