@@ -5,6 +5,7 @@ import dataclasses
 import logging
 import warnings
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -25,12 +26,14 @@ class Account:
     Args:
         source: The name of what was read.
         split: The split that was taken; it is empty if all was.
+        lists: The split lists that were followed.
         passed_over: Phrases such as "20 files of the test split".
         doubts: Whole sentences on files that may have been misread or wrongly left out.
     """
 
     source: str
     split: str = ""
+    lists: list[Path] = dataclasses.field(default_factory=list)
     passed_over: list[str] = dataclasses.field(default_factory=list)
     doubts: list[str] = dataclasses.field(default_factory=list)
     files: collections.Counter[str] = dataclasses.field(default_factory=collections.Counter)
@@ -81,7 +84,11 @@ class Account:
         details = [counted(count, f"{suffix} file") for suffix, count in self.files.most_common()]
         if self.split:
             details.insert(0, f"the {self.split} split")
-        lines = [f"{took} ({', '.join(details)})." if details else f"{took}."]
+        if details:
+            took += f" ({', '.join(details)})"
+        if self.lists:
+            took += f", as split by {some_of(self.lists)}"
+        lines = [f"{took}."]
         if self.passed_over:
             lines.append(f"Passed over {'; '.join(self.passed_over)}.")
         return "\n".join(lines)

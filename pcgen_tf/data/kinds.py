@@ -116,7 +116,8 @@ class _Survey:
             found = list(filter(self._points_tell, doubtful_first[:_MOST_PAIRS_PROBED]))
         if not found:
             return []
-        same_shapes = [pair for pair in found if found[0].ids[0] in pair.ids]
+        ids = set(max((pair.ids for pair in found), key=len))
+        same_shapes = [pair for pair in found if len(ids.intersection(pair.ids)) > len(ids) / 2]
         return sorted({kind for pair in same_shapes for kind in (pair.first, pair.second)})
 
     def _pairs(self) -> Iterator[_Pair]:
@@ -228,7 +229,11 @@ def _differing_words(pair: _Pair) -> set[str]:
 
 
 def _differ_in_depth(pair: _Pair) -> bool:
-    return pair.first.tail.count("/") != pair.second.tail.count("/")
+    """Tells whether a shape is a file on one side, and a folder or a deeper one on the other."""
+    first, second = pair.first, pair.second
+    if first.glob().count("/") == second.glob().count("/"):
+        return False
+    return first.tail.count("/") != second.tail.count("/")
 
 
 def _name_two_categories(pair: _Pair) -> bool:

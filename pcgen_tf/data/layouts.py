@@ -15,10 +15,10 @@ from pcgen_tf.data.categories import category_name, is_known_category, is_synset
 from pcgen_tf.data.companions import companions_among
 from pcgen_tf.data.formats import SUFFIXES, Z_UP_SUFFIXES
 from pcgen_tf.data.formats.choice import Choice
-from pcgen_tf.data.names import SPLIT_OF_WORD, is_general, seldom_a_shape, split_of_path, words_of
+from pcgen_tf.data.names import SPLIT_OF_WORD, is_general, seldom_a_shape, split_of_path
 from pcgen_tf.data.prepared import is_prepared
 from pcgen_tf.data.scanning import Entry, Reading, read_entry
-from pcgen_tf.data.split_lists import SplitList, read_split_list
+from pcgen_tf.data.split_lists import SplitList, lists_above, read_split_list
 from pcgen_tf.data.splitting import Claim, Matcher, Placement
 from pcgen_tf.data.stamps import stamp_of
 from pcgen_tf.errors import InputError
@@ -40,12 +40,14 @@ class Layout:
     Args:
         entries: The files, in the order in which they are read.
         up: The axis that they have up.
+        lists: The split lists that were followed.
         passed_over: Phrases for the account of a read.
         doubts: Sentences on files that were passed over, but may be shapes.
     """
 
     entries: list[Entry]
     up: str = "y"
+    lists: list[Path] = dataclasses.field(default_factory=list)
     passed_over: list[str] = dataclasses.field(default_factory=list)
     doubts: list[str] = dataclasses.field(default_factory=list)
 
@@ -63,7 +65,7 @@ def layout_of_list(paths: Sequence[Path], choice: Choice) -> Layout:
 
     Their paths give splits and categories, as they would below the folder that holds them all.
     """
-    parents = [os.path.abspath(path.parent) for path in paths]  # noqa: PTH100
+    parents = [os.path.normpath(path.absolute().parent) for path in paths]
     common = os.path.commonpath(parents)
     combined = Layout([])
     insides = []
@@ -71,6 +73,7 @@ def layout_of_list(paths: Sequence[Path], choice: Choice) -> Layout:
         layout = layout_of(path, choice)
         combined.entries += layout.entries
         combined.passed_over += layout.passed_over
+        combined.lists += layout.lists
         combined.doubts += layout.doubts
         insides += [Path(os.path.relpath(entry.path, common)) for entry in layout.entries]
     categories = _categories(Path(common), insides, skip_shared_folder=False)
@@ -242,8 +245,9 @@ class _Folder:
     def _placements(self, shapes: list[Path], lists: list[SplitList]) -> dict[Path, Placement]:
         claims, unused = self._claims(shapes, lists, neighbours=())
         if not claims and not any(each.is_certain for each in lists):
-            claims, _ = self._claims(shapes, *self._lists_above())
+            claims, _ = self._claims(shapes, *lists_above(self._real))
         has_train = any(claim.split.startswith("train") for own in claims.values() for claim in own)
+        # It can do no harm if the training shapes are known, by another list or by their paths.
         if unused and not has_train and not any(map(split_of_path, shapes)):
             raise InputError(
                 f"{self._path / unused[0]} seems to be a split list, but names none of the shape "
@@ -253,6 +257,7 @@ class _Folder:
         self._pass_over("lists that name none of these files", unused)
         if not claims:
             return {file: splitting.placed_by_name(file) for file in shapes}
+        self._layout.lists = sorted({claim.by for own in claims.values() for claim in own})
         placements = splitting.placed_by_lists(self._path, shapes, claims)
         if unlisted := [f for f in shapes if f not in placements and not seldom_a_shape(f)]:
             self._pass_over("files in no split list", unlisted)
@@ -278,30 +283,6 @@ class _Folder:
             if not found and split_list.is_certain:
                 unused.append(split_list.file)
         return claims, unused
-
-    def _lists_above(self) -> tuple[list[SplitList], list[str]]:
-        """Finds the lists of a set of which this folder is one category, and the other folders."""
-        parent = self._real.parent
-        try:
-            items = [item for item in os.scandir(parent) if not item.name.startswith(".")]
-            if walking.is_output_folder(parent):
-                return [], []
-            folders = [item.name for item in items if os.path.isdir(item)]  # noqa: PTH112
-            files = [Path("..", item.name) for item in items if os.path.isfile(item)]  # noqa: PTH113
-            files = [file for file in files if _may_list_a_set(file.stem)]
-            for folder in folders:
-                if folder != self._real.name and {"split", "splits"} & set(words_of(folder)):
-                    inside = (parent / folder).iterdir()
-                    files += [Path("..", folder, file.name) for file in inside if file.is_file()]
-        except OSError:
-            # The folder above is not the user's data, and may be closed to them.
-            return [], []
-        lists = [read_split_list(self._real, file) for file in sorted(files)]
-        return [each for each in lists if each], folders
-
-
-def _may_list_a_set(stem: str) -> bool:
-    return bool({"all", "split", "splits", "metadata", *SPLIT_OF_WORD} & set(words_of(stem)))
 
 
 def _folders_of(files: Sequence[Path]) -> set[Path]:

@@ -41,10 +41,10 @@ def shapes_of_objects(objects: Any, reading: Reading, choice: Choice) -> Iterato
 
 
 def _is_from_trimesh(item: Any) -> bool:
+    if isinstance(item, np.ndarray):
+        return False
     # Going by the module's name spares those with only arrays the time of importing it.
-    return any(kind.__module__.startswith("trimesh.") for kind in type(item).__mro__) and (
-        not isinstance(item, np.ndarray)
-    )
+    return any(kind.__module__.startswith("trimesh.") for kind in type(item).__mro__)
 
 
 def _content_of(item: Any, choice: Choice) -> np.ndarray | Mesh:

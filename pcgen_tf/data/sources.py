@@ -159,6 +159,7 @@ class _Files(Source):
             self.account.passed_over.append(f"the {split} split ({counted(count, 'file')})")
         if not wanted.accepts_all():
             self.account.passed_over.append("all other categories")
+        self.account.lists = self._layout.lists
         self.account.passed_over += self._layout.passed_over
         self.account.doubts += self._layout.doubts
         suffixes = {entry.path.suffix.lower() for entry in self._entries}

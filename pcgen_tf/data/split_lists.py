@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -13,12 +14,13 @@ from ruamel.yaml.error import YAMLError
 from pcgen_tf.data.formats import SUFFIXES
 from pcgen_tf.data.formats.content import text_of
 from pcgen_tf.data.names import SPLIT_OF_WORD, is_general, is_made_of, split_of_name, words_of
-from pcgen_tf.errors import InputError
+from pcgen_tf.data.walking import is_output_folder
 
 _TEXTS = (".txt", ".csv", ".tsv", ".lst", ".list", ".split", "")
 _TREES = (".json", ".jsonl", ".yaml", ".yml")
 _UNREAD = (".pkl", ".pickle", ".mat", ".xls", ".xlsx", ".ods", ".xml", ".parquet", ".toml")
 _INDEX_WORDS = {"id", "ids", "idx", "index", "indices", "list"}
+_LIST_MARKS = {"all", "split", "splits", "metadata", *SPLIT_OF_WORD}
 _LIST_WORDS = (
     "lists?|filelist|files|ids?|idx|index|indices|names?|splits?|set|fold|shuffled|shapes|models|"
     "official|trainval|holdout|heldout|eval|dev"
@@ -61,10 +63,8 @@ def read_split_list(root: Path, file: Path) -> SplitList | None:
             return _read_text(root, file)
         if suffix in _TREES:
             return _read_tree(root, file)
-    except OSError as error:
-        if _is_named_as_list(file):
-            raise InputError(f"{root / file} cannot be opened: {error.strerror}.") from None
-        return None
+    except OSError:
+        return SplitList(file, [], is_certain=True) if _is_named_as_list(file) else None
     if not _is_named_as_list(file):
         return None
     # An array called train.npy holds shapes, but train_ids.npy lists them.
@@ -74,6 +74,25 @@ def read_split_list(root: Path, file: Path) -> SplitList | None:
     if suffix in _UNREAD or is_array_of_numbers:
         return SplitList(file, [], is_certain=True)
     return None
+
+
+def lists_above(root: Path) -> tuple[list[SplitList], list[str]]:
+    """Finds the lists of a set in which `root` is one category, and the names of its folders."""
+    try:
+        if is_output_folder(root.parent):
+            return [], []
+        items = sorted(item for item in root.parent.iterdir() if not item.name.startswith("."))
+        folders = [item for item in items if os.access(item, os.R_OK) and item.is_dir()]
+        files = [item for item in items if _LIST_MARKS.intersection(words_of(item.stem))]
+        for folder in folders:
+            if folder != root and is_made_of("splits?|lists?", folder.name):
+                files += sorted(folder.iterdir())
+        inner = [".." / file.relative_to(root.parent) for file in files if file.is_file()]
+    except OSError:
+        # The folder above is not the user's data, and may be closed to them.
+        return [], []
+    lists = [read_split_list(root, file) for file in inner]
+    return [each for each in lists if each], [folder.name for folder in folders]
 
 
 def _split_in(name: str) -> str:
@@ -194,9 +213,7 @@ def _read_tree(root: Path, file: Path) -> SplitList | None:
             # This loader leaves every value a text, so 0012 keeps its zeros.
             tree = YAML(typ="base").load(text)
     except (ValueError, RecursionError, YAMLError):
-        if is_named:
-            raise InputError(f"{root / file} seems to be a split list, but is damaged.") from None
-        return None
+        return SplitList(file, [], is_certain=True) if is_named else None
     if isinstance(tree, Mapping) and {"scores", "protocol"} <= tree.keys():
         # It is one of our own reports.
         return None

@@ -75,10 +75,10 @@ def _refusal(array: Any) -> InputError:
     if shape[-1] <= _MOST_COLUMNS:
         return NoPointsError(message)
     if 3 <= shape[0] <= _MOST_COLUMNS:
-        return NoPointsError(f"{message} Its axes may be reversed.")
-    if len(shape) == 2 and shape[-1] > _FEW_POINTS:
-        return NoPointsError(f"{message} It looks like a depth image.")
-    return NoPointsError(f"{message} If it has x, y and z, pick them with --columns.")
+        message += " Its axes may be reversed."
+    elif len(shape) == 2 and shape[-1] > _FEW_POINTS:
+        message += " It looks like a depth image."
+    return NoPointsError(f"{message} If x, y and z are among its columns, use --columns.")
 
 
 def _require_stored(dataset: h5py.Dataset) -> None:
