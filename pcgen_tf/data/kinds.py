@@ -116,7 +116,7 @@ class _Survey:
             found = list(filter(self._points_tell, doubtful_first[:_MOST_PAIRS_PROBED]))
         if not found:
             return []
-        ids = set(max((pair.ids for pair in found), key=len))
+        ids = set(max(found, key=lambda pair: len(pair.ids)).ids)
         same_shapes = [pair for pair in found if len(ids.intersection(pair.ids)) > len(ids) / 2]
         return sorted({kind for pair in same_shapes for kind in (pair.first, pair.second)})
 
@@ -158,13 +158,15 @@ class _Survey:
             return False
         is_numbered = all(re.search(r"\d", name) for name in ids)
         if first.head != second.head:
-            return is_numbered and (_are_distinctive(ids) or _differ_in_depth(pair))
+            if not is_numbered:
+                return _are_proper_names(ids) and not any(map(is_known_category, words))
+            return _are_distinctive(ids) or _differ_in_depth(pair)
         if _differ_in_depth(pair):
             return True
         if first.suffix() != second.suffix():
             return bool(words) or first.tail.rpartition(".")[0] == second.tail.rpartition(".")[0]
         has_own_folder = first.tail.startswith("/")
-        return has_own_folder and is_numbered
+        return has_own_folder and (is_numbered or _are_proper_names(ids))
 
     def _hold_points(self, pair: _Pair) -> bool:
         examples = [self.example(pair.first), self.example(pair.second)]
@@ -247,6 +249,11 @@ def _are_distinctive(ids: list[str]) -> bool:
         return True
     words = {tuple(words_of(name)) for name in ids}
     return len(words) > 2 or all(any(map(is_known_category, each)) for each in words)
+
+
+def _are_proper_names(ids: list[str]) -> bool:
+    """Tells whether there are several ids, all words, and none a category that we know."""
+    return len(ids) > 2 and all(len(name) > 2 and not is_known_category(name) for name in ids)
 
 
 def _derived_part(file: Path) -> str:

@@ -140,8 +140,8 @@ class _Folder:
     ) -> tuple[list[Path], list[SplitList]]:
         """A file that only may be a split list is one if it names a shape."""
         readable = [file for file in files if file.suffix.lower() in SUFFIXES]
-        lists = [each for each in possible_lists if each.is_certain or not each.rows]
-        if doubtful := [each for each in possible_lists if each.rows and not each.is_certain]:
+        lists = [each for each in possible_lists if each.is_certain]
+        if doubtful := [each for each in possible_lists if not each.is_certain]:
             suspects = {each.file for each in possible_lists}
             matcher = Matcher(self._real, [file for file in readable if file not in suspects])
             lists += [each for each in doubtful if matcher.claims(each)]
@@ -196,6 +196,8 @@ class _Folder:
         self, shapes: list[Path], lists: list[SplitList]
     ) -> tuple[list[Path], list[SplitList]]:
         """Applies `include`. A pattern that matches no shape picks among the split lists."""
+        if not self._choice.include:
+            return shapes, lists
         for_shapes, for_lists = [], []
         for pattern in self._choice.include:
             if any(patterns.matches(pattern, file) for file in shapes):

@@ -19,6 +19,7 @@ from pcgen_tf.data.walking import is_output_folder
 _TEXTS = (".txt", ".csv", ".tsv", ".lst", ".list", ".split", "")
 _TREES = (".json", ".jsonl", ".yaml", ".yml")
 _UNREAD = (".pkl", ".pickle", ".mat", ".xls", ".xlsx", ".ods", ".xml", ".parquet", ".toml")
+_PLAIN_NAMES = ("split", "splits")
 _INDEX_WORDS = {"id", "ids", "idx", "index", "indices", "list"}
 _LIST_MARKS = {"all", "split", "splits", "metadata", *SPLIT_OF_WORD}
 _LIST_WORDS = (
@@ -69,7 +70,7 @@ def read_split_list(root: Path, file: Path) -> SplitList | None:
         return None
     # An array called train.npy holds shapes, but train_ids.npy lists them.
     is_array_of_numbers = is_general(file) and (
-        _INDEX_WORDS & set(words_of(file.stem)) or file.stem.lower() in ("split", "splits")
+        _INDEX_WORDS & set(words_of(file.stem)) or file.stem.lower() in _PLAIN_NAMES
     )
     if suffix in _UNREAD or is_array_of_numbers:
         return SplitList(file, [], is_certain=True)
@@ -127,14 +128,18 @@ def _read_text(root: Path, file: Path) -> SplitList | None:
     split = _split_of_list(file)
     is_named = _is_named_as_list(file)
     mentions_splits = _MENTIONS_A_SPLIT.search(head) is not None
-    if not (split or is_named or mentions_splits) or "\0" in head:
+    if not (split or is_named or mentions_splits):
         return None
-    if file.suffix.lower() in SUFFIXES and _is_table_of_points(head):
+    if not file.suffix and "\0" in head:
         return None
-    lines = [line.strip() for line in text_of((root / file).read_bytes()).splitlines()]
+    may_be_a_shape = file.suffix.lower() in SUFFIXES and file.stem.lower() not in _PLAIN_NAMES
+    if may_be_a_shape and _is_table_of_points(head):
+        return None
+    text = text_of((root / file).read_bytes()).replace("\0", "")
+    lines = [line.strip() for line in text.splitlines()]
     lines = [line for line in lines if line and not line.startswith("#")]
     if not lines:
-        return SplitList(file, [], is_certain=False) if is_named else None
+        return SplitList(file, [], is_certain=True) if is_named else None
     table = _fields_of(lines)
     if rows := _rows_with_own_split(table):
         return SplitList(file, rows, is_certain=len(rows) > len(table) / 2)

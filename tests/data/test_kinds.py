@@ -8,13 +8,15 @@ from pcgen_tf.errors import InputError
 from tests.data.folders import build, cloud, found
 
 IDS = ["1a04e3eab4", "2b7c91d0f3", "3c55aa81e2", "4d0f6b27c9"]
+WORDS = ["armadillo", "bunny", "dragon", "lucy"]
 
 
 def folder_of(root, whole, other, other_of=lambda k: 10 + k):
     """The second kind has nothing of the first unless asked, so only the names can tell."""
     for k, name in enumerate(IDS):
-        build(root, {whole.format(k=k, id=name): k})
-        build(root, {other.format(k=k, id=name, view=view): other_of(k) for view in range(2)})
+        build(root, {whole.format(k=k, id=name, word=WORDS[k]): k})
+        views = [other.format(k=k, id=name, word=WORDS[k], view=view) for view in range(2)]
+        build(root, dict.fromkeys(views, other_of(k)))
     return root
 
 
@@ -40,6 +42,8 @@ def offered(root):
         ("item{k}.ply", "item{k}.xyz"),
         ("meshes/{k}.ply", "sampled/{k}.npy"),
         ("alpha/{id}.npy", "beta/{id}.npy"),
+        ("alpha/{word}.npy", "beta/{word}.npy"),
+        ("{word}/model.ply", "{word}/base.ply"),
         ("alpha/chair_{k}.npy", "beta/chair_{k}.npy"),
         ("item{k}/cloud_2048.npy", "item{k}/cloud_1024.npy"),
         ("chair/whole/{k}.npy", "chair/partial/x{id}.npy"),
@@ -62,6 +66,7 @@ def test_points_tell_kinds_where_names_do_not(tmp_path, other):
     ("first", "second"),
     [
         ("chair/{k}.npy", "table/{k}.npy"),
+        ("chair/{word}.npy", "table/{word}.npy"),
         ("gears/part_{k}.npy", "brackets/part_{k}.npy"),
         ("gears/{k}.ply", "brackets/{k}.xyz"),
         ("gears/{k}/model.ply", "brackets/{k}/model.ply"),

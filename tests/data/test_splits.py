@@ -31,6 +31,7 @@ def table(row, header=""):
         {"trainval.txt": "s0\ns1\ns2", "test.txt": "s3"},
         {"info/metadata.csv": table("{},chair,{}", "id,class,split\n")},
         {"info/parts.csv": table("{1};{0};1,5;2,5;3,5", "Parts list\nSet;Name;W;H;D\n")},
+        {"padded.csv": table("{},{}\0")},
         {"split.txt": table("{} {}")},
         {"splits.csv": "train,test\ns0,s3\ns1,\ns2,"},
         {"a/splits.json": json.dumps({"train": ["s0", "s1", "s2"], "test": ["s3"]})},
@@ -52,6 +53,8 @@ def test_a_split_list_is_honoured_wherever_it_lies(tmp_path, lists):
     [
         ("splits/test.txt", "unknown\n"),
         ("splits/test_ids.npy", np.arange(2)),
+        ("splits/test.lst", ""),
+        ("splits/split.csv", "0,0,1\n1,0,1\n2,0,1\n3,0,2"),
         ("splits/split.pkl", "never opened"),
         ("splits/split.json", "{"),
         ("splits/splits.csv", "s0,1\ns3,0"),

@@ -59,6 +59,7 @@ def read(tmp_path, text, encoding="utf-8"):
         "time\tposZ\tposition_y\tPos X [mm]\n" + rows("12:00\t{z}\t{y}\t{x}"),
         ",x,y,z\n" + rows("{n},{x},{y},{z}"),
         "0,1,2\n" + rows("{x},{y},{z}"),
+        "id,x,y,z\n" + rows("{n},{x},{y},{z}") + "Total,1.5,2.5,3.5\n",
         "a,b,c\n" + rows("{x},{y},{z}"),
         "x,y,z\n" + rows("{x},{y},{z}") + "Total,1.5,2.5\nEnd of file\n",
         rows("{x};{y};{z}", ",").replace("665187", "665.187").replace("5648349", "5.648.349"),

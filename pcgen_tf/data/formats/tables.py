@@ -27,6 +27,9 @@ _HEAD_BYTES, _HEAD_ROWS = 2**16, 12
 _STARTS_WITH_NUMBER = re.compile(r'[\s"]*[-+.\d]')
 _IRREGULAR_BLANKS = re.compile(rb"^ |\n | [ \r\n]|\t")
 _GROUPING = re.compile(r"[ '\u00a0\u202f\u2019]")
+_TOTALS = ("total", "sum", "mean", "average")
+_TOTAL_ROW = re.compile(rf'\n[ \t"]*(?:{"|".join(_TOTALS)})\b.*', re.IGNORECASE)
+_TAIL_CHARACTERS = 2**12
 _ARROW_BLOCK = 2**24
 
 
@@ -41,7 +44,7 @@ def read_table(path: Path, choice: Choice) -> np.ndarray:
         rows = [fields_of(line, layout.delimiter) for line in head[layout.first_row :]]
         refuse_ambiguous(layout, rows)
     start = sum(len(line) + 1 for line in head[: layout.first_row])
-    return _points(text[start:].encode(), layout)
+    return _points(_without_totals(text[start:]).encode(), layout)
 
 
 def read_rows(body: bytes, width: int, columns: Sequence[int], count: int) -> np.ndarray:
@@ -61,6 +64,14 @@ def _head(text: str) -> list[str]:
             rows += 1
         start = end + 1
     return lines
+
+
+def _without_totals(body: str) -> str:
+    """Blanks closing totals, which pass for points if their word is in a spare column."""
+    tail = body[-_TAIL_CHARACTERS:]
+    if not _TOTAL_ROW.search(tail):
+        return body
+    return body[:-_TAIL_CHARACTERS] + _TOTAL_ROW.sub("\n", tail)
 
 
 def _points(body: bytes, layout: Layout) -> np.ndarray:
@@ -148,7 +159,7 @@ def _holds_a_point(fields: list[str], layout: Layout, unfinished: bool) -> bool:
         return bool(filled) and set(filled) <= {*MISSING}
     if len(filled) == 1 and filled[0].isdecimal():
         return unfinished
-    if filled[0].lower().rstrip(":") in ("total", "sum", "mean", "average"):
+    if filled[0].lower().rstrip(":") in _TOTALS:
         return False
     in_place = sum(is_number(fields[k]) for k in layout.columns if k < len(fields))
     return numbers == len(filled) or in_place >= 2 or numbers >= 3
