@@ -13,6 +13,11 @@
 
 #include "pairs.h"
 
+// No input is known to reach this limit, so the tests lower it.
+#ifndef PCGEN_MOST_FAILED_PROOFS
+#define PCGEN_MOST_FAILED_PROOFS 8
+#endif
+
 namespace pcgen {
 
 // Brings a pair to a diagonal in [0.5, 1) with no rounding, so that squares neither overflow nor
@@ -100,9 +105,10 @@ class AuctionSchedule {
 
   PCGEN_PORTABLE bool PastCutoff() const { return bound_ > cutoff_; }
   PCGEN_PORTABLE bool Done(double cost) const {
-    return cost * (1 + kRounding) - bound_ <= AllowedGap(bound_, 0) || PastCutoff() ||
-           failed_proofs_ >= kMostFailedProofs;
+    return cost * (1 + kRounding) - bound_ <= AllowedGap(bound_, 0) || PastCutoff();
   }
+  // The pair then has no result: an unproved matching is never passed off as a proved one.
+  PCGEN_PORTABLE bool GivenUp() const { return failed_proofs_ > kMostFailedProofs; }
 
   PCGEN_PORTABLE void NextPhase(double cost) {
     inherited_prices_ = false;
@@ -141,7 +147,7 @@ class AuctionSchedule {
   static constexpr double kRounding = 3e-7;
   static constexpr double kAbsoluteGap = 1e-6, kLeastEpsilon = 6e-8;
   // By then epsilon is far below the allowed gap: this only guards against an endless loop.
-  static constexpr int kMostFailedProofs = 8;
+  static constexpr int kMostFailedProofs = PCGEN_MOST_FAILED_PROOFS;
 
   PCGEN_PORTABLE double AllowedGap(double optimum, int level) const {
     if (level == 0) return fmax(tolerance_ * optimum, kAbsoluteGap * diagonal_);

@@ -40,6 +40,7 @@ PCGEN_API size_t pcgen_cuda_nearest_workspace(int batch, int n, int m);
 // A one-to-one matching a_to_b [batch, n] and a lower bound [batch] on the mean distance of any
 // matching; auction.h says how close they are. A pair ends early, with a looser matching, once its
 // bound passes its cutoff [batch]. Unequal lengths count as bad lengths; their bound is NaN.
+// A proof that keeps failing is an error on the CPU, and on the GPU counts as bad lengths too.
 PCGEN_API const char* pcgen_cpu_match(PcgenPairs pairs, const float* cutoffs, float tolerance,
                                       int* a_to_b, float* lower_bounds, PcgenThreads threads);
 PCGEN_API const char* pcgen_cuda_match(PcgenPairs pairs, const float* cutoffs, float tolerance,

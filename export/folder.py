@@ -15,9 +15,9 @@ from pcgen_tf.data.normalization import DESCRIPTIONS
 from pcgen_tf.errors import ResultError
 from pcgen_tf.files import new_path
 from pcgen_tf.models import ShapeModel
+from pcgen_tf.models.outlets import POINTS, Endpoint
 
 from . import formats
-from .endpoints import POINTS, Endpoint, endpoints_of
 
 FORMAT_VERSION = 1
 SAVED_MODEL = "saved_model"
@@ -39,16 +39,16 @@ def export_decoder(
     # On the CPU, since a GPU may round products to fewer digits than the files do.
     with new_path(folder) as draft, tf.device("/CPU:0"):
         draft.mkdir()
-        for name, endpoint in endpoints_of(model, size):
+        for name, endpoint in model.endpoints(size):
             path = draft / f"{name}.onnx"
             try:
                 differences.append(_write_proved_onnx(endpoint, path))
                 endpoints[name] = endpoint
             except ResultError as error:
-                if name != "encoder":
+                if not endpoint.optional:
                     raise
                 path.unlink(missing_ok=True)
-                warnings.warn(f"{error} The export has no encoder.", stacklevel=2)
+                warnings.warn(f"{error} The export has no {name}.", stacklevel=2)
         formats.write_saved_model(endpoints, draft / SAVED_MODEL)
         saved_model = formats.open_saved_model(draft / SAVED_MODEL)
         for name, endpoint in endpoints.items():
@@ -73,19 +73,31 @@ def _write_proved_onnx(endpoint: Endpoint, path: Path) -> float:
 
 
 def _difference(file: str, run: formats.Runner, endpoint: Endpoint) -> float:
-    """The largest over the trials."""
-    differences = []
+    """Returns the largest over the trials, and raises unless the file matches Keras."""
+    errors, missed = [], []
     for inputs, expected in endpoint.trials:
         actual = run(**inputs)
-        errors = np.abs(actual - expected) if actual.shape == expected.shape else np.array(np.inf)
-        # Where two neighbours are all but equally near, rounding may pick either, and points move.
-        difference = float(np.median(errors) if "TopKV2" in endpoint.op_names else errors.max())
+        if actual.shape != expected.shape:
+            raise ResultError(f"The exported {file} gives {actual.shape}, not {expected.shape}.")
         # The size of the shapes, which may be far from the origin; or float32's limit.
         size = np.ptp(expected, axis=(0, 1)).max() if endpoint.output == POINTS else 1.0
-        if not difference <= max(_TOLERANCE * size, 8 * np.spacing(np.abs(expected).max())):
-            raise ResultError(f"The exported {file} differs from Keras by {difference:.3g}.")
-        differences.append(difference)
-    return max(differences)
+        allowed = max(_TOLERANCE * size, 8 * np.spacing(np.abs(expected).max()))
+        for each in np.abs(actual - expected):
+            errors.append(each.max())
+            missed.append(not each.max() <= allowed)
+    largest = float(np.max(errors))
+    if any(missed):
+        problem = f"The exported {file} differs from Keras by {largest:.3g}"
+        # Where two neighbours are all but equally near, rounding may pick either, and points move.
+        is_rare = "TopKV2" in endpoint.op_names and np.mean(missed) < 0.5 and np.isfinite(largest)
+        if not is_rare:
+            raise ResultError(f"{problem}.")
+        warnings.warn(
+            f"{problem} on {sum(missed)} of {len(missed)} shapes, as when rounding picks another "
+            "of two equally near neighbours. The others match.",
+            stacklevel=2,
+        )
+    return largest
 
 
 def _manifest(

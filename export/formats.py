@@ -9,7 +9,7 @@ import onnxruntime
 import tensorflow as tf
 import tf2onnx
 
-from .endpoints import Endpoint
+from pcgen_tf.models.outlets import Endpoint
 
 ONNX_OPSET = 17
 

@@ -12,6 +12,13 @@ from pcgen_tf.ops.clouds import Clouds
 from pcgen_tf.ops.emd import check_tolerance
 
 
+class _AsGiven(keras.losses.Loss):
+    """Weights and reduces distances that are already known."""
+
+    def call(self, y_true: tf.Tensor, y_pred: tf.Tensor) -> tf.Tensor:
+        return y_pred
+
+
 class CloudLoss(keras.losses.Loss):
     """One distance for each pair of clouds, which Keras then weights and averages.
 
@@ -28,6 +35,11 @@ class CloudLoss(keras.losses.Loss):
 
     def distance(self, targets: tf.Tensor, predictions: Any, **options: Any) -> tf.Tensor:
         raise NotImplementedError
+
+    def __call__(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> tf.Tensor:
+        # Keras would round the clouds to the loss's type, which far ones do not survive.
+        distances = tf.cast(self.call(y_true, y_pred), self.dtype)
+        return _AsGiven(self.name, self.reduction, self.dtype)(distances, distances, sample_weight)
 
     def call(self, y_true: Any, y_pred: Any) -> tf.Tensor:
         targets = Clouds.of("y_true", y_true, pad_value=self.pad_value)

@@ -9,8 +9,8 @@ import tensorflow as tf
 _Result = TypeVar("_Result")
 
 
-def on_its_own(work: Callable[[], _Result]) -> _Result:
-    """Runs work outside whatever strategy the caller is in."""
+def outside_strategy(work: Callable[[], _Result]) -> _Result:
+    """Runs `work` as if no strategy were in force. A scope belongs to its thread."""
     if not tf.distribute.has_strategy():
         return work()
     with ThreadPoolExecutor(1) as thread:
@@ -18,10 +18,11 @@ def on_its_own(work: Callable[[], _Result]) -> _Result:
 
 
 def is_chief(strategy: Any) -> bool:
-    """Whether this process is the one that writes files."""
+    """Says whether this process is the one that writes files."""
     return not has_workers(strategy) or bool(strategy.extended.should_checkpoint)
 
 
 def has_workers(strategy: Any) -> bool:
-    resolver = getattr(strategy, "cluster_resolver", None)
+    """Says whether other processes train too."""
+    resolver = strategy.cluster_resolver
     return bool(resolver and resolver.cluster_spec().jobs)

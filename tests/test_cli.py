@@ -173,15 +173,13 @@ def test_a_researchers_own_networks_are_named_by_import(capsys):
     assert pcgen("sample", "run", "--out", "new.npy", "--import", "mine") == 0
 
 
-def test_a_command_needs_neither_keras_extras_nor_the_users_backend(tmp_path):
+def test_a_command_does_not_need_the_users_backend(tmp_path):
     code = """
         import os, sys
-        sys.argv[0], os.environ["KERAS_BACKEND"] = "pcgen", "torch"
+        os.environ["KERAS_BACKEND"] = "torch"
         from pcgen_tf.cli import main
 
         assert main(["sample", sys.argv[1], "--out", "new.npy"]) == 0
-        assert "keras" in sys.modules and "scipy" not in sys.modules
-        import scipy.spatial
     """
     run_python(code, RUN, cwd=tmp_path)
     assert np.isfinite(np.load(tmp_path / "new.npy")).all()

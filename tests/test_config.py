@@ -1,14 +1,17 @@
 import re
 from pathlib import Path
+from typing import ClassVar
 
 import pytest
 
-from pcgen_tf import losses, models
+from pcgen_tf import losses, models, networks, runs
 from pcgen_tf.errors import InputError
 from pcgen_tf.runs import Config, load_config
-from pcgen_tf.runs.building import build_model
 from pcgen_tf.runs.config_files import save_config
-from tests.test_runs import SAVED, TINY_OF
+from pcgen_tf.runs.families import FAMILIES, AutoEncoderFamily
+from pcgen_tf.runs.families.base import Plan
+from pcgen_tf.runs.schema import LossSettings
+from tests.test_runs import SAVED, TINY_OF, tiny_shapes
 
 SHIPPED = sorted(path.stem for path in (Path(__file__).parents[1] / "configs").glob("*.yaml"))
 
@@ -20,7 +23,8 @@ def test_shipped_configs_load_by_name_and_survive_saving(name, tmp_path):
 
 
 def test_the_default_config_and_the_python_defaults_are_one_recipe():
-    configured, plain = build_model(load_config("vae")), models.VAE()
+    config = load_config("vae")
+    configured, plain = config.model.build(Plan(config, steps=1)), models.VAE()
     plain.compile()
     assert [w.shape for w in configured.weights] == [w.shape for w in plain.weights]
     for name in (
@@ -83,6 +87,8 @@ def test_mistakes_are_named(override, message):
     [
         ("epochs: 1\nepochs: 2", "line 2 .*duplicate key"),
         ("model:\n\tbeta: 1", "line 2 is not valid YAML"),
+        ("epochs: 2024-13-45", "not valid YAML: month"),
+        ("model: {type: flow}", "must be one of vae, autoencoder"),
         ("epochs=3", "key: value"),
         ("", "key: value"),
         ("epochs: !!python/object/apply:os.getpid []", "not valid YAML"),
@@ -115,3 +121,40 @@ def test_the_recipe_s_defaults_reach_only_the_types_that_use_them():
 def test_a_released_run_s_config_is_what_its_command_still_means(kind):
     saved = load_config(SAVED / "format_2" / kind / "config.yaml")
     assert saved == load_config("vae", [*TINY_OF[kind], "schedule=constant"])
+
+
+def test_a_config_made_in_python_is_the_one_that_overrides_make():
+    made = Config(loss=LossSettings(tolerance=0.1))
+    assert made == load_config("vae", ["loss.tolerance=0.1"])
+    assert Config(model={"type": "gan"}) == load_config("vae", ["model.type=gan"])
+
+
+@pytest.mark.parametrize(
+    "override",
+    ["model.prior_steps=8000", "model.relative_beta=0.001", "model.pooling=mix", "loss.type=blend"],
+)
+def test_a_setting_of_another_family_is_refused_at_any_value(override):
+    with pytest.raises(InputError, match="has no effect on the type gan"):
+        load_config("gan", [override])
+
+
+def test_old_saved_configs_mean_what_they_meant(tmp_path):
+    assert load_config(SAVED / "format_1" / "vae" / "config.yaml").model.generator == "fc"
+    text = (SAVED / "format_2" / "vae" / "config.yaml").read_text()
+    (tmp_path / "a.yaml").write_text(text.replace("  beta:\n", "  beta: 5\n"))
+    assert load_config(tmp_path / "a.yaml").model.beta == 5
+
+
+def test_a_new_family_needs_only_its_line_in_the_registry(monkeypatch, tmp_path):
+    class Narrow(AutoEncoderFamily):
+        defaults: ClassVar = {**AutoEncoderFamily.defaults, "batch_size": 3}
+        width: int = 5
+
+        def model_from(self, plan, **arguments):
+            return models.AutoEncoder(**{**arguments, "encoder": networks.pointnet([self.width])})
+
+    monkeypatch.setitem(FAMILIES, "narrow", Narrow)
+    config = load_config("vae", ["model.type=narrow", "model.width=6", "epochs=1", "num_points=16"])
+    model = runs.train(config, tiny_shapes(), tmp_path, progress=False)
+    assert (model.encoder.output_shape, int(model.steps_trained)) == ((None, 12), 3)
+    assert load_config(tmp_path / "config.yaml") == config

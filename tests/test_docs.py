@@ -9,7 +9,6 @@ import keras
 import pytest
 
 from pcgen_tf import cli, data, metrics, ops
-from pcgen_tf.runs import Config
 from pcgen_tf.runs.config_files import all_keys
 from tests.test_runs import TINY
 
@@ -80,4 +79,4 @@ def test_the_manual_s_commands_parse_and_its_links_lead_somewhere():
 
 def test_every_setting_is_documented():
     page = (ROOT / "docs" / "training.md").read_text()
-    assert [key for key in all_keys(Config) if f"`{key}" not in page] == []
+    assert [key for key in all_keys() if f"`{key}" not in page] == []

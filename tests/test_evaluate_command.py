@@ -1,4 +1,5 @@
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -143,3 +144,27 @@ def test_the_callback_scores_through_the_prior_and_chooses_the_checkpoint():
         4,
         5,
     ]
+
+
+def test_a_model_file_knows_its_training_shapes_wherever_it_lies():
+    np.save("parts.npy", surfaces(40, 16))
+    overrides = [*TINY, "validation_fraction=0.25"]
+    assert pcgen("train", "vae", "--data", "parts.npy", "--out", "run", *overrides) == 0
+    shutil.copy("run/model.keras", "elsewhere.keras")
+    for source in "run", "run/model.keras", "elsewhere.keras":
+        report = evaluated(source, "--reference", "parts.npy", "--metrics", "mmd_cd")
+        assert report["protocol"]["references"] == 10
+    np.save("old.npy", surfaces(8, 20))
+    old = evaluated(
+        SAVED / "format_2/gan/model.keras", "--reference", "old.npy", "--metrics", "jsd"
+    )
+    assert old["protocol"]["references"] == 1
+
+
+def test_other_samplings_of_training_shapes_are_no_references():
+    chairs = data.make_shapes("chair", 30, 2048)
+    np.save("seen.npy", chairs[:20, :1024])
+    np.save("mixed.npy", chairs[16:, 1024:])
+    np.save("made.npy", chairs[:10, :64])
+    arguments = "--reference", "mixed.npy", "--training", "seen.npy", "--metrics", "mmd_cd"
+    assert evaluated("made.npy", *arguments)["protocol"]["references"] == 10

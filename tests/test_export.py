@@ -171,3 +171,28 @@ def test_our_own_ops_are_kept_out_of_exports(tmp_path):
     )
     with pytest.raises(ResultError, match="PcgenNearest"):
         pcg.export.export_decoder(with_decoder(distance), tmp_path)
+
+
+@pytest.mark.parametrize("wrong_shapes", [1, 5])
+def test_a_network_that_picks_neighbours_is_judged_by_every_point(
+    wrong_shapes, tmp_path, monkeypatch
+):
+    right = pcg.export.formats.open_onnx
+
+    def with_one_point_moved(path):
+        def run(**inputs):
+            points = right(path)(**inputs)
+            points[-wrong_shapes:, 0] += 0.5 * (len(points) > 1)
+            return points
+
+        return run
+
+    monkeypatch.setattr(pcg.export.formats, "open_onnx", with_one_point_moved)
+    model = MODELS["gan graph"]()
+    if wrong_shapes == 5:
+        with pytest.raises(ResultError, match=r"differs from Keras by 0\.5"):
+            pcg.export.export_decoder(model, tmp_path)
+    else:
+        with pytest.warns(UserWarning, match="on 1 of 6 shapes"):
+            manifest = pcg.export.export_decoder(model, tmp_path)
+        assert manifest["largest_difference_from_keras"] == pytest.approx(0.5, rel=1e-3)

@@ -16,9 +16,8 @@ from numpy.testing import assert_allclose
 from pcgen_tf.export import export_decoder
 
 from pcgen_tf import runs
-from pcgen_tf.callbacks.resume import read_state
 from tests.clouds import surfaces
-from tests.test_resume import assert_same_state
+from tests.test_resume import arrays_in, assert_same_state
 from tests.test_runs import TINY_OF
 
 KILLS = int(os.environ.get("PCGEN_KILLS", 2))
@@ -76,8 +75,7 @@ def test_a_run_survives_every_kind_of_kill_and_ends_the_same(start, tmp_path):
         process.kill()
         finish(process, -signal.SIGKILL)
         model = runs.load_model("killed")
-        with pytest.warns(UserWarning, match="no learned prior"):
-            export_decoder(model, f"exported-{number}")
+        assert "recent codes" in export_decoder(model, f"exported-{number}")["prior"]
     process = start("vae", "killed", *options)
     wait_for_a_save("killed", process)
     process.terminate()
@@ -110,7 +108,8 @@ def test_two_workers_match_one_device_and_resume_after_a_kill(start):
     assert "Saved the model" not in finish(other)
     finish(alone)
     assert len(list(Path("shared/logs/train").iterdir())) == 2
-    states = [read_state(Path(run, "state"))[1] for run in ("alone", "shared")]
+    states = [arrays_in(Path(run, "state")) for run in ("alone", "shared")]
+    del states[0]["facts"]
     for name, expected in states[0].items():
         assert_allclose(states[1][name], expected, atol=2e-5, err_msg=name)
     assert_allclose(

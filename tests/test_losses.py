@@ -4,7 +4,7 @@ import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose
 
-from pcgen_tf import losses
+from pcgen_tf import losses, ops
 from tests import references
 from tests.clouds import surface, surfaces
 
@@ -77,3 +77,28 @@ def test_every_option_survives_saving(loss):
 def test_the_blend_is_the_emd_and_half_the_plain_chamfer_distance():
     a, b = np.float32([[[0, 0, 0], [1, 0, 0]], [[0, 0, 0], [4, 0, 0]]])[:, None]
     assert float(losses.Blend()(a, b)) == pytest.approx(1.5 + (0.5 + 1.5) / 2)
+
+
+FAR = np.array([[[0, 5_400_000, 0], [3, 5_400_000, 0]]], np.float64)
+
+
+@pytest.mark.parametrize("form", [np.asarray, np.ndarray.tolist, tf.constant, tf.ragged.constant])
+def test_far_clouds_keep_their_detail(form):
+    a, b = form(FAR), form(FAR + np.array([0, 0.2, 0]))
+    assert_allclose(losses.Chamfer()(a, b), 0.08, rtol=1e-6)
+    assert_allclose(losses.EarthMovers()(a, b), 0.2, rtol=1e-6)
+    assert_allclose(ops.chamfer_distance(a, b), 0.08, rtol=1e-6)
+    assert_allclose(ops.earth_movers_distance(a, b), 0.2, rtol=1e-6)
+
+
+@pytest.mark.parametrize("form", [np.int32, np.int64, np.uint32, np.ndarray.tolist])
+def test_whole_millimetres_are_not_rounded(form):
+    a = (100 * FAR).astype(int)
+    a, b = form(a), form(a + np.array([0, 1, 0]))
+    distances = ops.chamfer_distance(a, b), ops.earth_movers_distance(a, b), losses.Chamfer()(a, b)
+    assert [(np.sum(each), each.dtype) for each in distances] == [
+        (x, tf.float32) for x in (2, 1, 2)
+    ]
+    near = form(np.array([[0, 540_000_000, 0], [0, 540_000_003, 0]]))
+    assert ops.nearest_neighbors(near, near, 1).numpy().tolist() == [[0], [1]]
+    assert ops.nearest_points(near, near).numpy().tolist() == [0, 1]

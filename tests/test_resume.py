@@ -1,19 +1,22 @@
 """Interrupted runs, in this process. test_faults.py has real processes."""
 
 import errno
+import json
+import shutil
 import zipfile
+from unittest import mock
 
 import keras
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 from pcgen_tf import callbacks, data, files, models, runs
-from pcgen_tf.callbacks.resume import read_state
 from pcgen_tf.errors import InputError
+from pcgen_tf.models.priors import FlowPrior
 from tests.clouds import surfaces
 from tests.models.small import POINTS, assert_same_weights, small
-from tests.test_runs import TINY_OF, tiny_shapes
+from tests.test_runs import SAVED, TINY_OF, tiny_shapes
 
 
 def train(kind, out, *overrides, shapes=None):
@@ -21,13 +24,16 @@ def train(kind, out, *overrides, shapes=None):
     return runs.train(config, shapes or tiny_shapes(), out, progress=False)
 
 
+def arrays_in(state):
+    with np.load(state / "latest.npz") as archive:
+        return dict(archive)
+
+
 def assert_same_state(first, second):
-    (facts, arrays), (other_facts, other_arrays) = (
-        read_state(x / "state") for x in (first, second)
-    )
-    assert facts == other_facts
-    for name, array in arrays.items():
-        assert_array_equal(array, other_arrays[name], name)
+    ours, theirs = (arrays_in(run / "state") for run in (first, second))
+    assert ours.keys() == theirs.keys()
+    for name, array in ours.items():
+        assert_array_equal(array, theirs[name], name)
     assert_same_weights(runs.load_model(first), runs.load_model(second))
 
 
@@ -137,3 +143,73 @@ def test_loading_a_run_runs_none_of_its_code(tmp_path):
         runs.load_model(tmp_path / "lambda.keras")
     with pytest.raises(InputError, match="--import"):
         train("gan", tmp_path / "run", "model.critic=os.getcwd")
+
+
+def test_a_callback_of_one_s_own_keeps_its_state_and_arrays_resume_exactly(tmp_path):
+    class Counting(keras.callbacks.Callback):
+        epochs = 0
+
+        def on_epoch_end(self, epoch, logs):
+            self.epochs += 1
+
+        def get_state(self):
+            return callbacks.CallbackState({"epochs": self.epochs})
+
+        def set_state(self, state):
+            self.epochs = state.values["epochs"]
+
+    def fit(folder, epochs):
+        model, counting = small(), Counting()
+        model.compile(loss="chamfer")
+        watchers = [callbacks.Resume(folder), counting]
+        model.fit(80 * surfaces(6, POINTS), None, 2, epochs, 0, watchers)
+        return model, counting.epochs
+
+    whole, _ = fit(tmp_path / "whole", 4)
+    fit(tmp_path / "parts", 2)
+    extended, counted = fit(tmp_path / "parts", 4)
+    assert (counted, extended.history.epoch) == (4, [2, 3])
+    assert_same_weights(whole, extended)
+
+
+def test_an_interrupted_rerun_leaves_a_finished_model_as_it_is(tmp_path, monkeypatch):
+    train("vae", tmp_path)
+    before = (tmp_path / "model.keras").read_bytes()
+    monkeypatch.setattr(FlowPrior, "learn", mock.Mock(side_effect=KeyboardInterrupt))
+    with pytest.raises(KeyboardInterrupt):
+        train("vae", tmp_path)
+    assert (tmp_path / "model.keras").read_bytes() == before
+    assert runs.load_model(tmp_path).prior_name == "learned flow"
+
+
+def test_other_points_in_the_same_boxes_are_another_data_set(tmp_path):
+    clouds = surfaces(8, 20)
+    clouds[:, :2] = [[-1, -1, -1], [1, 1, 1]]
+    train("vae", tmp_path, shapes=data.ShapeSet(clouds, 16))
+    clouds[:, 2:] = clouds[:, :1:-1].copy()
+    with pytest.raises(InputError, match="another data set"):
+        train("vae", tmp_path, shapes=data.ShapeSet(clouds, 16))
+
+
+def test_a_model_whose_state_is_lost_is_not_replaced(tmp_path):
+    train("vae", tmp_path)
+    (tmp_path / "state" / "latest.npz").unlink()
+    with pytest.raises(InputError, match=r"lost its state/latest\.npz"):
+        train("gan", tmp_path)
+    assert isinstance(runs.load_model(tmp_path), models.VAE)
+
+
+def test_what_a_script_saved_with_version_0_4_still_loads_and_resumes(tmp_path):
+    folder = shutil.copytree(SAVED.with_name("saved_data") / "script_0.4.0", tmp_path / "script")
+    expected = json.loads((folder / "expected.json").read_text())
+    loaded, model = small(prior_steps=3), small(prior_steps=3)
+    loaded.load_weights(folder / "model.weights.h5")
+    assert_allclose(loaded.sample(1, seed=0), expected["sample"], atol=1e-3)
+    with pytest.warns(UserWarning, match="no learned prior"):
+        keras.saving.load_model(folder / "checkpoint.keras").sample(1)
+    model.compile(keras.optimizers.Adam(0.01), "chamfer")
+    stopper = keras.callbacks.EarlyStopping("loss", patience=9, restore_best_weights=True)
+    watchers, clouds = [callbacks.Resume(folder), stopper], 80 * surfaces(6, POINTS)
+    history = model.fit(clouds, epochs=3, callbacks=watchers, verbose=0, shuffle=False).history
+    logs = {name: values[0] for name, values in history.items()}
+    assert logs == pytest.approx(expected["logs_of_epoch_3"], rel=0.01)

@@ -129,6 +129,9 @@ def test_saved_states_still_resume(run, tmp_path):
     model = runs.train(config, shapes, folder, progress=False)
     logs = {name: values[0] for name, values in model.history.history.items()}
     assert logs == pytest.approx(expected["logs_of_epoch_3"], rel=0.01)
+    # What that has written in today's formats goes on in its turn.
+    config = runs.load_config(folder / "config.yaml", ["epochs=4"])
+    assert runs.train(config, shapes, folder, progress=False).history.epoch == [3]
 
 
 @pytest.mark.parametrize(

@@ -193,6 +193,9 @@ class Solution {
         continue;
       }
       schedule_.NextPhase(cost);
+      if (schedule_.GivenUp()) {
+        throw std::runtime_error("The EMD of a pair could not be proved; raise the tolerance.");
+      }
     }
   }
 

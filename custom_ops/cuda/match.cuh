@@ -118,7 +118,7 @@ __device__ inline void RunLevels(Market& market, const OrderedPair& pair,
     __syncthreads();
   };
   OpenLevel(market, pair, schedule.level(), false);
-  while (!schedule.PastCutoff()) {
+  while (!schedule.PastCutoff() && !schedule.GivenUp()) {
     const double cost = RunPhase(market, schedule);
     if (schedule.level() == 0) {
       if (schedule.WorthBounding(cost)) BoundFromPrices(market, schedule);
@@ -170,10 +170,14 @@ __device__ inline void MatchPair(const MatchArguments& args, void* memory) {
   const bool enough = common.schedule.Done(BlockMean(
       size, [&](int i) { return sqrtf(SquaredDistance(ordered.Bidder(i), ordered.Object(i))); }));
   if (!enough) RunLevels(market, ordered, common.schedule);
+  // A kernel cannot raise an error, so a pair with no proof comes out as an invalid one does.
+  const bool proved = !common.schedule.GivenUp();
   for (int j = threadIdx.x; j < size; j += blockDim.x) {
-    a_to_b[ordered.a_rows[enough ? j : market.owners[j]]] = ordered.b_rows[j];
+    a_to_b[ordered.a_rows[enough ? j : market.owners[j]]] = proved ? ordered.b_rows[j] : kNoPoint;
   }
-  if (threadIdx.x == 0) args.lower_bounds[pair] = common.schedule.lower_bound();
+  if (threadIdx.x == 0) {
+    args.lower_bounds[pair] = proved ? common.schedule.lower_bound() : NotANumber();
+  }
 }
 
 }  // namespace pcgen::cuda

@@ -88,64 +88,73 @@ const char* SpreadSizes(Call* c) {
 
 int Count(const Call& c) { return static_cast<int>(c.option); }
 int LastSize(const Call& c, int input) { return static_cast<int>(c.shapes[input][2]); }
-Shapes NeighborShapes(const Call& c) { return {{c.batch, c.n, Count(c)}}; }
+Shapes NeighborShapes(const Call& c) { return {{c.Size(0, 0), c.Size(0, 1), c.Count()}}; }
+Shape ShapeOf(const Call& c, int input) {
+  return {c.Size(input, 0), c.Size(input, 1), c.Size(input, 2)};
+}
+
+Shapes RouteShapes(const Call& c) {
+  const int64_t batch = c.Size(0, 0), points = c.Size(0, 1), channels = c.Size(1, 1);
+  const int64_t words = points == kUnknown ? kUnknown : PcgenMaskWords(points);
+  return {{batch, channels}, {batch, channels, c.option ? words : 0}};
+}
+
+Shapes SpreadShapes(const Call& c) {
+  const int64_t words = c.Size(1, 2);
+  return {{c.Size(0, 0), words == kUnknown ? kUnknown : 32 * words, c.Size(0, 2)}};
+}
 
 }  // namespace
 
 std::vector<Operation> LayerOperations() {
-  return {
-      {"PcgenPartnerDistances", "squared", PartnerSizes,
-       [](const Call& c) { return Shapes{c.shapes[2]}; }, PartnerDistances<false>},
-      {"PcgenPartnerSums", "squared", PartnerSizes, [](const Call& c) { return Shapes{{c.batch}}; },
-       PartnerDistances<true>},
-      {"PcgenPartnerSlopes", "squared", PartnerSizes,
-       [](const Call& c) { return Shapes{c.shapes[0], c.shapes[1]}; },
-       [](const Call& c, PcgenThreads threads) {
-         return pcgen_cpu_partner_slopes(PartnersOf(c, c.shapes[3].size() == 1),
-                                         Floats(c.inputs[3]), Floats(c.outputs[0]),
-                                         Floats(c.outputs[1]), threads);
-       }},
-      {"PcgenNeighbors", "count", NeighborSizes, NeighborShapes,
-       [](const Call& c, PcgenThreads threads) {
-         return pcgen_cpu_neighbors(FeaturesOf(c, 0), FeaturesOf(c, 1), Count(c),
-                                    Ints(c.outputs[0]), threads);
-       }},
-      {"PcgenBallQuery", "count", BallSizes, NeighborShapes,
-       [](const Call& c, PcgenThreads threads) {
-         return pcgen_cpu_ball_query(FeaturesOf(c, 0), FeaturesOf(c, 1), *Floats(c.inputs[2]),
-                                     Count(c), Ints(c.outputs[0]), threads);
-       }},
-      {"PcgenBestNeighbors", nullptr, OneRowEach, [](const Call& c) { return Shapes{c.shapes[0]}; },
-       [](const Call& c, PcgenThreads threads) {
-         return pcgen_cpu_best_neighbors(FeaturesOf(c, 0), Ints(c.inputs[1]), LastSize(c, 1),
-                                         Ints(c.outputs[0]), threads);
-       }},
-      {"PcgenSpatialOrder", nullptr, OrderSizes,
-       [](const Call& c) { return Shapes{{c.batch, c.n}}; },
-       [](const Call& c, PcgenThreads threads) {
-         return pcgen_cpu_spatial_order(FeaturesOf(c, 0), Ints(c.outputs[0]), threads);
-       }},
-      {"PcgenRoutes", "with_masks", RouteSizes,
-       [](const Call& c) {
-         return Shapes{{c.batch, c.m}, {c.batch, c.m, c.option ? PcgenMaskWords(c.n) : 0}};
-       },
-       [](const Call& c, PcgenThreads threads) {
-         const PcgenRoutes routes{c.m, Floats(c.inputs[1]), Floats(c.inputs[2]), Ints(c.outputs[0]),
-                                  c.option ? Ints(c.outputs[1]) : nullptr};
-         return pcgen_cpu_routes(FeaturesOf(c, 0), routes, threads);
-       }},
-      {"PcgenMaskedSums", nullptr, SumSizes,
-       [](const Call& c) { return Shapes{{c.batch, c.m, LastSize(c, 0)}}; },
-       [](const Call& c, PcgenThreads threads) {
-         return pcgen_cpu_masked_sums(FeaturesOf(c, 0), Ints(c.inputs[1]), c.m,
-                                      Floats(c.outputs[0]), threads);
-       }},
-      {"PcgenMaskedSpread", nullptr, SpreadSizes,
-       [](const Call& c) { return Shapes{{c.batch, 32 * LastSize(c, 1), LastSize(c, 0)}}; },
-       [](const Call& c, PcgenThreads threads) {
-         return pcgen_cpu_masked_spread(FeaturesOf(c, 0), Ints(c.inputs[1]), LastSize(c, 1),
-                                        Floats(c.outputs[0]), threads);
-       }}};
+  return {{"PcgenPartnerDistances", "squared", PartnerSizes,
+           [](const Call& c) { return Shapes{c.Rows()}; }, PartnerDistances<false>},
+          {"PcgenPartnerSums", "squared", PartnerSizes,
+           [](const Call& c) { return Shapes{{c.Size(0, 0)}}; }, PartnerDistances<true>},
+          {"PcgenPartnerSlopes", "squared", PartnerSizes,
+           [](const Call& c) { return Shapes{ShapeOf(c, 0), ShapeOf(c, 1)}; },
+           [](const Call& c, PcgenThreads threads) {
+             return pcgen_cpu_partner_slopes(PartnersOf(c, c.shapes[3].size() == 1),
+                                             Floats(c.inputs[3]), Floats(c.outputs[0]),
+                                             Floats(c.outputs[1]), threads);
+           }},
+          {"PcgenNeighbors", "count", NeighborSizes, NeighborShapes,
+           [](const Call& c, PcgenThreads threads) {
+             return pcgen_cpu_neighbors(FeaturesOf(c, 0), FeaturesOf(c, 1), Count(c),
+                                        Ints(c.outputs[0]), threads);
+           }},
+          {"PcgenBallQuery", "count", BallSizes, NeighborShapes,
+           [](const Call& c, PcgenThreads threads) {
+             return pcgen_cpu_ball_query(FeaturesOf(c, 0), FeaturesOf(c, 1), *Floats(c.inputs[2]),
+                                         Count(c), Ints(c.outputs[0]), threads);
+           }},
+          {"PcgenBestNeighbors", nullptr, OneRowEach,
+           [](const Call& c) { return Shapes{ShapeOf(c, 0)}; },
+           [](const Call& c, PcgenThreads threads) {
+             return pcgen_cpu_best_neighbors(FeaturesOf(c, 0), Ints(c.inputs[1]), LastSize(c, 1),
+                                             Ints(c.outputs[0]), threads);
+           }},
+          {"PcgenSpatialOrder", nullptr, OrderSizes, [](const Call& c) { return Shapes{c.Rows()}; },
+           [](const Call& c, PcgenThreads threads) {
+             return pcgen_cpu_spatial_order(FeaturesOf(c, 0), Ints(c.outputs[0]), threads);
+           }},
+          {"PcgenRoutes", "with_masks", RouteSizes, RouteShapes,
+           [](const Call& c, PcgenThreads threads) {
+             const PcgenRoutes routes{c.m, Floats(c.inputs[1]), Floats(c.inputs[2]),
+                                      Ints(c.outputs[0]), c.option ? Ints(c.outputs[1]) : nullptr};
+             return pcgen_cpu_routes(FeaturesOf(c, 0), routes, threads);
+           }},
+          {"PcgenMaskedSums", nullptr, SumSizes,
+           [](const Call& c) { return Shapes{{c.Size(0, 0), c.Size(1, 1), c.Size(0, 2)}}; },
+           [](const Call& c, PcgenThreads threads) {
+             return pcgen_cpu_masked_sums(FeaturesOf(c, 0), Ints(c.inputs[1]), c.m,
+                                          Floats(c.outputs[0]), threads);
+           }},
+          {"PcgenMaskedSpread", nullptr, SpreadSizes, SpreadShapes,
+           [](const Call& c, PcgenThreads threads) {
+             return pcgen_cpu_masked_spread(FeaturesOf(c, 0), Ints(c.inputs[1]), LastSize(c, 1),
+                                            Floats(c.outputs[0]), threads);
+           }}};
 }
 
 }  // namespace pcgen

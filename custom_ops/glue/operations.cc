@@ -60,16 +60,16 @@ const char* Farthest(const Call& c, Place place) {
 std::vector<Operation> CloudOperations() {
   return {
       {"PcgenNearest", "both_ways", CloudSizes<2>,
-       [](const Call& c) { return Shapes{{c.batch, c.n}, {c.batch, c.option ? c.m : 0}}; },
+       [](const Call& c) { return Shapes{c.Rows(), {c.Size(1, 0), c.option ? c.Size(1, 1) : 0}}; },
        Nearest<pcgen_cpu_nearest>, Nearest<pcgen_cuda_nearest>, pcgen_cuda_nearest_workspace},
       {"PcgenMatch", "tolerance", CloudSizes<2>,
-       [](const Call& c) { return Shapes{{c.batch, c.n}, {c.batch}}; }, Match<pcgen_cpu_match>,
+       [](const Call& c) { return Shapes{c.Rows(), {c.Size(0, 0)}}; }, Match<pcgen_cpu_match>,
        Match<pcgen_cuda_match>, pcgen_cuda_match_workspace},
       {"PcgenApproxMatch", "squared", CloudSizes<2, true>,
-       [](const Call& c) { return Shapes{{c.batch}}; }, ApproxMatch<pcgen_cpu_approx_match>,
+       [](const Call& c) { return Shapes{{c.Size(0, 0)}}; }, ApproxMatch<pcgen_cpu_approx_match>,
        ApproxMatch<pcgen_cuda_approx_match>, pcgen_cuda_approx_match_workspace},
       {"PcgenFarthest", "count", CloudSizes<1>,
-       [](const Call& c) { return Shapes{{c.batch, static_cast<int64_t>(c.option)}}; },
+       [](const Call& c) { return Shapes{{c.Size(0, 0), c.Count()}}; },
        Farthest<pcgen_cpu_farthest>, Farthest<pcgen_cuda_farthest>, pcgen_cuda_farthest_workspace}};
 }
 

@@ -13,6 +13,9 @@ using Shape = std::vector<int64_t>;
 
 using Shapes = std::vector<Shape>;
 
+// A size that is not known while a graph is being built.
+constexpr int64_t kUnknown = -1;
+
 // The buffers and sizes of one call. `shapes` are those of the inputs.
 struct Call {
   Shapes shapes;
@@ -20,6 +23,13 @@ struct Call {
   std::vector<void*> outputs;
   int batch = 0, n = 0, m = 0;
   double option = 0;
+
+  int64_t Size(int input, size_t axis) const {
+    return axis < shapes[input].size() ? shapes[input][axis] : kUnknown;
+  }
+  // The first input's batch and points, which most outputs begin with.
+  Shape Rows() const { return {Size(0, 0), Size(0, 1)}; }
+  int64_t Count() const { return static_cast<int64_t>(option); }
 };
 
 struct Operation {
@@ -28,6 +38,7 @@ struct Operation {
   const char* option;
   // Sets the call's sizes from its shapes. Returns what is wrong with those, or null.
   const char* (*read_sizes)(Call*);
+  // From the call's shapes and option alone, so that it serves while sizes are unknown too.
   Shapes (*output_shapes)(const Call&);
   const char* (*run_on_cpu)(const Call&, PcgenThreads);
   const char* (*run_on_gpu)(const Call&, PcgenStream) = nullptr;

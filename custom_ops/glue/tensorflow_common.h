@@ -7,13 +7,14 @@
 
 namespace pcgen {
 
+inline double NumberIn(const tensorflow::AttrValue& option) {
+  return option.has_f() ? double{option.f()} : option.has_i() ? option.i() : option.b();
+}
+
 // Fills in a call's sizes and option, but not its buffers.
 inline absl::Status Describe(const Operation& operation, const tensorflow::NodeDef& node,
                              const std::vector<Shape>& shapes, Call* call) {
-  if (operation.option) {
-    const tensorflow::AttrValue& option = node.attr().at(operation.option);
-    call->option = option.has_f() ? double{option.f()} : option.has_i() ? option.i() : option.b();
-  }
+  if (operation.option) call->option = NumberIn(node.attr().at(operation.option));
   call->shapes = shapes;
   const char* problem = operation.read_sizes(call);
   return problem ? absl::InvalidArgumentError(problem) : absl::OkStatus();

@@ -1,8 +1,8 @@
 // The ops' signatures, and their kernels outside XLA. kernels.h says what they compute.
 #include "operations.h"
-#include "tensorflow/core/framework/common_shape_fns.h"
 #include "tensorflow/core/framework/op.h"
 #include "tensorflow/core/framework/op_kernel.h"
+#include "tensorflow/core/framework/shape_inference.h"
 #include "tensorflow/core/platform/threadpool.h"
 #include "tensorflow_common.h"
 #include "xla/stream_executor/stream.h"
@@ -11,19 +11,41 @@ namespace pcgen {
 namespace {
 
 namespace tf = tensorflow;
-using tf::shape_inference::UnknownShape;
+using tf::shape_inference::InferenceContext;
 
-REGISTER_OP("PcgenNearest")
+// The table's output shapes, from what a graph knows of the inputs'.
+absl::Status InferShapes(const char* name, InferenceContext* context) {
+  const Operation& operation = OperationNamed(name);
+  Call call;
+  if (operation.option) call.option = NumberIn(*context->GetAttr(operation.option));
+  for (int input = 0; input < context->num_inputs(); ++input) {
+    Shape& shape = call.shapes.emplace_back();
+    for (int axis = 0; axis < context->Rank(context->input(input)); ++axis) {
+      shape.push_back(context->Value(context->Dim(context->input(input), axis)));
+    }
+  }
+  int output = 0;
+  for (const Shape& shape : operation.output_shapes(call)) {
+    std::vector<tf::shape_inference::DimensionHandle> sizes;
+    for (const int64_t size : shape) sizes.push_back(context->MakeDim(size));
+    context->set_output(output++, context->MakeShape(sizes));
+  }
+  return absl::OkStatus();
+}
+
+#define PCGEN_OP(name) \
+  REGISTER_OP(name).SetShapeFn([](InferenceContext* context) { return InferShapes(name, context); })
+
+PCGEN_OP("PcgenNearest")
     .Input("a: float")
     .Input("b: float")
     .Input("a_lengths: int32")
     .Input("b_lengths: int32")
     .Attr("both_ways: bool")
     .Output("a_to_b: int32")
-    .Output("b_to_a: int32")
-    .SetShapeFn(UnknownShape);
+    .Output("b_to_a: int32");
 
-REGISTER_OP("PcgenMatch")
+PCGEN_OP("PcgenMatch")
     .Input("a: float")
     .Input("b: float")
     .Input("a_lengths: int32")
@@ -31,94 +53,70 @@ REGISTER_OP("PcgenMatch")
     .Input("cutoffs: float")
     .Attr("tolerance: float")
     .Output("a_to_b: int32")
-    .Output("lower_bounds: float")
-    .SetShapeFn(UnknownShape);
+    .Output("lower_bounds: float");
 
-REGISTER_OP("PcgenApproxMatch")
+PCGEN_OP("PcgenApproxMatch")
     .Input("a: float")
     .Input("b: float")
     .Attr("squared: bool")
-    .Output("costs: float")
-    .SetShapeFn(UnknownShape);
+    .Output("costs: float");
 
-REGISTER_OP("PcgenFarthest")
-    .Input("clouds: float")
-    .Attr("count: int >= 1")
-    .Output("picks: int32")
-    .SetShapeFn(UnknownShape);
+PCGEN_OP("PcgenFarthest").Input("clouds: float").Attr("count: int >= 1").Output("picks: int32");
 
-REGISTER_OP("PcgenPartnerDistances")
+PCGEN_OP("PcgenPartnerDistances")
     .Input("sources: float")
     .Input("targets: float")
     .Input("indices: int32")
     .Attr("squared: bool")
-    .Output("distances: float")
-    .SetShapeFn(UnknownShape);
+    .Output("distances: float");
 
-REGISTER_OP("PcgenPartnerSums")
+PCGEN_OP("PcgenPartnerSums")
     .Input("sources: float")
     .Input("targets: float")
     .Input("indices: int32")
     .Attr("squared: bool")
-    .Output("sums: float")
-    .SetShapeFn(UnknownShape);
+    .Output("sums: float");
 
-REGISTER_OP("PcgenPartnerSlopes")
+PCGEN_OP("PcgenPartnerSlopes")
     .Input("sources: float")
     .Input("targets: float")
     .Input("indices: int32")
     .Input("weights: float")
     .Attr("squared: bool")
     .Output("of_sources: float")
-    .Output("of_targets: float")
-    .SetShapeFn(UnknownShape);
+    .Output("of_targets: float");
 
-REGISTER_OP("PcgenNeighbors")
+PCGEN_OP("PcgenNeighbors")
     .Input("queries: float")
     .Input("targets: float")
     .Attr("count: int >= 1")
-    .Output("neighbors: int32")
-    .SetShapeFn(UnknownShape);
+    .Output("neighbors: int32");
 
-REGISTER_OP("PcgenBallQuery")
+PCGEN_OP("PcgenBallQuery")
     .Input("queries: float")
     .Input("targets: float")
     .Input("radius: float")
     .Attr("count: int >= 1")
-    .Output("neighbors: int32")
-    .SetShapeFn(UnknownShape);
+    .Output("neighbors: int32");
 
-REGISTER_OP("PcgenBestNeighbors")
+PCGEN_OP("PcgenBestNeighbors")
     .Input("features: float")
     .Input("neighbors: int32")
-    .Output("best: int32")
-    .SetShapeFn(UnknownShape);
+    .Output("best: int32");
 
-REGISTER_OP("PcgenSpatialOrder")
-    .Input("clouds: float")
-    .Output("order: int32")
-    .SetShapeFn(UnknownShape);
+PCGEN_OP("PcgenSpatialOrder").Input("clouds: float").Output("order: int32");
 
-REGISTER_OP("PcgenRoutes")
+PCGEN_OP("PcgenRoutes")
     .Input("features: float")
     .Input("kernel: float")
     .Input("bias: float")
     .Attr("with_masks: bool")
     .Output("winners: int32")
-    .Output("masks: int32")
-    .SetShapeFn(UnknownShape);
+    .Output("masks: int32");
 
-REGISTER_OP("PcgenMaskedSums")
-    .Input("features: float")
-    .Input("masks: int32")
-    .Output("sums: float")
-    .SetShapeFn(UnknownShape);
+PCGEN_OP("PcgenMaskedSums").Input("features: float").Input("masks: int32").Output("sums: float");
 
-REGISTER_OP("PcgenMaskedSpread")
-    .Input("sums: float")
-    .Input("masks: int32")
-    .Output("features: float")
-    .SetShapeFn(UnknownShape);
+PCGEN_OP("PcgenMaskedSpread").Input("sums: float").Input("masks: int32").Output("features: float");
 
 template <bool kOnGpu>
 class Kernel : public tf::OpKernel {

@@ -4,16 +4,17 @@ import os
 import time
 from typing import Any
 
-import keras
-
 from pcgen_tf import replicas
+from pcgen_tf.callbacks.state import CallbackState
 from pcgen_tf.errors import InputError
 from pcgen_tf.files import new_path
+from pcgen_tf.models import Trainable
+from pcgen_tf.models.fitting import FitCallback
 
 _HIGHER_IS_BETTER = ("cov_", "accuracy")
 
 
-class BestModel(keras.callbacks.Callback):
+class BestModel(FitCallback):
     """Saves the model of the epoch with the best `monitor`, and restores it at the end.
 
     The best is the highest for coverage and accuracy, and otherwise the lowest; with None, it is
@@ -37,6 +38,12 @@ class BestModel(keras.callbacks.Callback):
         self._unsaved = False
         self._saved_at = -float("inf")
 
+    def get_state(self) -> CallbackState:
+        return CallbackState({"best": self.best}, self.best_weights)
+
+    def set_state(self, state: CallbackState) -> None:
+        self.best, self.best_weights = state.values.get("best"), state.weights
+
     def on_epoch_end(self, epoch: int, logs: dict[str, float]) -> None:
         score = logs.get(self.monitor) if self.monitor else -epoch
         sign = -1 if any(word in (self.monitor or "") for word in _HIGHER_IS_BETTER) else 1
@@ -48,23 +55,30 @@ class BestModel(keras.callbacks.Callback):
         else:
             better = sign * score < (float("inf") if self.best is None else sign * self.best)
         if better:
-            self.best_weights, self.best, self._unsaved = self.model.get_weights(), score, True
+            self.best_weights, self._unsaved = self.model.get_weights(), True
+            self.best = None if score is None else float(score)
             if time.monotonic() - self._saved_at >= self.seconds_between_saves:
                 self.save()
 
     def on_train_end(self, logs: Any = None) -> None:
         if self.best_weights is not None:
             self.model.set_weights(self.best_weights)
+        # Only if it is new: after a run that had nothing left to do, the file has the better prior.
+        if self._unsaved:
             self.save()
 
-    def on_train_interrupted(self) -> None:
+    def on_fit_end(self) -> None:
+        if self.best_weights is not None:
+            self.save()
+
+    def on_fit_interrupted(self) -> None:
         if self._unsaved:
             self.on_train_end()
 
     def save(self) -> None:
         """Writes the model as it is now."""
         if replicas.is_chief(self.model.distribute_strategy):
-            model = self.model.standalone() if hasattr(self.model, "standalone") else self.model
+            model = self.model.standalone() if isinstance(self.model, Trainable) else self.model
             with new_path(self.path, overwrite=True) as draft:
                 model.save(draft)
         self._saved_at, self._unsaved = time.monotonic(), False

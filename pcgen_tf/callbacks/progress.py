@@ -2,28 +2,17 @@
 
 from typing import Any
 
-import keras
-
 from pcgen_tf import replicas
+from pcgen_tf.models import Trainable
+from pcgen_tf.models.fitting import FitCallback
 from pcgen_tf.progress import progress_bar
 
-_SHOWN = {
-    "reconstruction": "train",
-    "val_reconstruction": "val",
-    "kl": "KL",
-    "active_units": "units",
-    "wasserstein": "Wasserstein",
-    "penalty": "penalty",
-    "accuracy": "accuracy",
-    "val_accuracy": "val",
-    "val_1nna_cd": "1-NNA",
-}
 
-
-class ProgressBar(keras.callbacks.Callback):
+class ProgressBar(FitCallback):
     """Counts steps over all epochs that are left."""
 
-    def on_train_begin(self, logs: Any = None) -> None:
+    def __init__(self) -> None:
+        super().__init__()
         self._bar: Any = None
         self._latest: dict[str, float] = {}
 
@@ -36,12 +25,15 @@ class ProgressBar(keras.callbacks.Callback):
         self._bar.update()
 
     def on_epoch_end(self, epoch: int, logs: dict[str, float]) -> None:
-        self._latest |= {label: logs[name] for name, label in _SHOWN.items() if name in logs}
+        own = self.model.headlines if isinstance(self.model, Trainable) else {"loss": "loss"}
+        labels = {**own, "val_1nna_cd": "1-NNA"}
+        self._latest |= {label: logs[name] for name, label in labels.items() if name in logs}
         shown = [f"{label} {value:.3g}" for label, value in self._latest.items()]
         self._bar.set_postfix_str(", ".join([f"epoch {epoch + 1}", *shown]), refresh=False)
 
     def on_train_end(self, logs: Any = None) -> None:
-        if getattr(self, "_bar", None) is not None:
+        if self._bar is not None:
             self._bar.close()
+        self._bar, self._latest = None, {}
 
-    on_train_interrupted = on_train_end
+    on_fit_interrupted = on_train_end

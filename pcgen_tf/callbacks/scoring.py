@@ -44,6 +44,7 @@ class ScoreSamples(keras.callbacks.Callback):
         self.names = chosen_names(metrics, options.get("training") is not None)
         self.log_dir = log_dir
         self.options = {"progress": False, **options}
+        self._writer: Any = None
 
     def on_epoch_end(self, epoch: int, logs: dict[str, float]) -> None:
         if (epoch + 1) % self.every and epoch + 1 != self.params["epochs"]:
@@ -59,7 +60,7 @@ class ScoreSamples(keras.callbacks.Callback):
         found.pop("reference_clumping", None)
         logs.update({f"val_{name}": value for name, value in found.items()})
         if self.log_dir is not None and replicas.is_chief(self.model.distribute_strategy):
-            if not hasattr(self, "_writer"):
+            if self._writer is None:
                 self._writer = tf.summary.create_file_writer(str(Path(self.log_dir, "validation")))
             with self._writer.as_default(epoch + 1):
                 for name, value in found.items():

@@ -6,14 +6,13 @@ import os
 from pathlib import Path
 from typing import Any
 
-import keras
 import numpy as np
 import tensorflow as tf
 
 from pcgen_tf import replicas, viz
 from pcgen_tf.data.normalization import frame_of
 from pcgen_tf.errors import require_at_least
-from pcgen_tf.models import VAE, WGANGP, AutoEncoder
+from pcgen_tf.models.fitting import FitCallback
 from pcgen_tf.viz.colours import height_colours
 from pcgen_tf.viz.pictures import UPRIGHT_AXES
 from pcgen_tf.viz.shadows import view_axes
@@ -21,7 +20,7 @@ from pcgen_tf.viz.shadows import view_axes
 _MOST_MESHES, _MOST_SCALARS = 4, 1000
 
 
-class TensorBoardShapes(keras.callbacks.Callback):
+class TensorBoardShapes(FitCallback):
     """Logs every term each epoch, and now and then the same samples as a picture and in 3D.
 
     A run of more than 1,000 epochs logs the terms of 1,000 of them.
@@ -46,6 +45,7 @@ class TensorBoardShapes(keras.callbacks.Callback):
         self.clouds = clouds
         self.samples = samples
         self.snapshots = snapshots
+        self._writers: list[Any] = []
 
     def on_train_begin(self, logs: Any = None) -> None:
         chief = replicas.is_chief(self.model.distribute_strategy)
@@ -55,18 +55,18 @@ class TensorBoardShapes(keras.callbacks.Callback):
     def on_epoch_end(self, epoch: int, logs: dict[str, float]) -> None:
         try:
             # Under a strategy's scope, summaries are written only from inside a replica.
-            replicas.on_its_own(lambda: self._log(epoch, logs) if self._writers else None)
+            replicas.outside_strategy(lambda: self._log(epoch, logs) if self._writers else None)
         except tf.errors.ResourceExhaustedError as error:
             raise OSError(
                 errno.ENOSPC, "The disk is full; cannot log to", str(self.log_dir)
             ) from error
 
     def on_train_end(self, logs: Any = None) -> None:
-        for writer in getattr(self, "_writers", ()):
+        for writer in self._writers:
             with contextlib.suppress(tf.errors.OpError):
                 writer.close()
 
-    on_train_interrupted = on_train_end
+    on_fit_interrupted = on_train_end
 
     def _log(self, epoch: int, logs: dict[str, float]) -> None:
         (train, validation), done = self._writers, epoch + 1
@@ -90,21 +90,12 @@ class TensorBoardShapes(keras.callbacks.Callback):
         validation.flush()
 
     def _log_shapes(self) -> None:
-        model = self.model
-        view: dict[str, Any] = {"size": 192, "up": model.up}
-        if isinstance(model, VAE | WGANGP):
-            samples = model.preview(self.samples)
-            tf.summary.image("samples", viz.render_grid(samples, **view)[None])
-            if isinstance(model, WGANGP):
-                tf.summary.image(
-                    "density", viz.render_grid(samples[:4], color="density", **view)[None]
-                )
-            _log_meshes("samples_3d", samples, model.up)
-        if self.clouds is not None and isinstance(model, AutoEncoder):
-            decoded = model.reconstruct(self.clouds)
-            picture = viz.render_grid([*self.clouds, *decoded], len(decoded), **view)
-            tf.summary.image("reconstructions", picture[None])
-            _log_meshes("reconstructions_3d", decoded, model.up)
+        up = self.model.up
+        for view in self.model.views(self.samples, self.clouds):
+            picture = viz.render_grid(view.clouds, view.columns, size=192, color=view.color, up=up)
+            tf.summary.image(view.name, picture[None])
+            if view.in_3d is not None:
+                _log_meshes(f"{view.name}_3d", view.in_3d, up)
 
 
 def _log_meshes(name: str, clouds: np.ndarray, up: str) -> None:

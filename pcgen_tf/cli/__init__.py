@@ -1,13 +1,12 @@
 """The `pcgen` command."""
 
-import contextlib
 import gc
 import importlib
 import os
 import platform
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -23,8 +22,6 @@ _MODULES = {
     "reconstruct": "latent_commands",
     "interpolate": "latent_commands",
 }
-# Keras loads these if they are installed, which takes seconds; the commands need none of them.
-_EXTRAS_OF_KERAS = ("matplotlib", "pandas", "scipy", "sklearn")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -39,7 +36,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         _report("error", error)
         return 1
     except KeyboardInterrupt as stop:
-        advice = "; the same command goes on from the last whole epoch" * (name == "train")
+        advice = "; the same command goes on from the last whole epoch" if name == "train" else ""
         print(f"pcgen: interrupted{advice}", file=sys.stderr)
         return 143 if isinstance(stop, Terminated) else 130
     return 0
@@ -51,9 +48,7 @@ def _module_for(name: str, arguments: dict[str, Any]) -> ModuleType:
     try:
         # Only now, and only if needed: TensorFlow takes seconds to start.
         if _needs_tensorflow(name, arguments):
-            # A user's own code may want Keras whole.
-            with _hidden(() if arguments.get("imports") else _EXTRAS_OF_KERAS):
-                _start_tensorflow()
+            _start_tensorflow()
         return importlib.import_module(f"{__name__}.{_MODULES.get(name, 'model_commands')}")
     finally:
         gc.freeze()
@@ -64,17 +59,6 @@ def _needs_tensorflow(name: str, arguments: dict[str, Any]) -> bool:
     if name == "render":
         return is_run(arguments["source"])
     return name != "prepare" or (arguments["source"] / "dataset_info.json").exists()
-
-
-@contextlib.contextmanager
-def _hidden(packages: Sequence[str]) -> Iterator[None]:
-    unloaded: Any = dict.fromkeys(name for name in packages if name not in sys.modules)
-    sys.modules.update(unloaded)
-    try:
-        yield
-    finally:
-        for name in unloaded:
-            del sys.modules[name]
 
 
 def _start_tensorflow() -> None:

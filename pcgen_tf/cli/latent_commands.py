@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pcgen_tf import models, viz
+from pcgen_tf import viz
 from pcgen_tf.data import resample, write_clouds
 from pcgen_tf.data.scanning import Reading
 from pcgen_tf.data.sources import open_source
@@ -28,7 +28,7 @@ def reconstruct(
     (picture,) = _beside(out, overwrite, ".png")
     require_at_least(1, count=1 if count is None else count)
     plugins.import_modules(imports)
-    model = _with_encoder(folder.load_shape_model(run))
+    model = folder.load_shape_model(run)
     originals = _first_shapes(data, count, split)
     decoded = model.reconstruct(originals)
     write_clouds(decoded, out, overwrite)
@@ -56,7 +56,7 @@ def interpolate(
         ends = [cloud for path in data for cloud in _first_shapes(path, 2 // len(data))]
         if len(ends) != 2 or category:
             raise InputError("--data needs two files, or one with two shapes, and no --category.")
-        clouds = _with_encoder(model).interpolate(ends[0], ends[1], steps)
+        clouds = model.interpolate(ends[0], ends[1], steps)
     else:
         clouds = model.walk(steps, seed, category)
     write_clouds(clouds, out, overwrite)
@@ -72,12 +72,6 @@ def _beside(out: Path, overwrite: bool, *suffixes: str) -> list[Path]:
     for path in paths:
         require_free(path, overwrite)
     return paths
-
-
-def _with_encoder(model: models.ShapeModel) -> models.AutoEncoder:
-    if not isinstance(model, models.AutoEncoder):
-        raise InputError(f"A {type(model).__name__} has no encoder, so it cannot take your shapes.")
-    return model
 
 
 def _first_shapes(path: Path, count: int | None, split: str | None = None) -> list[np.ndarray]:

@@ -71,15 +71,10 @@ def sample(
         raise InputError("--data goes with --method posterior or mixture, and only with those.")
     plugins.import_modules(imports)
     model = folder.load_shape_model(run)
-    if isinstance(model, models.VAE):
-        encoded = None if data is None else read_clouds(data)
-        clouds = model.sample(
-            count, seed, method, encoded, components, category=category, num_points=points
-        )
-    elif data is None:
-        clouds = model.sample(count, seed, category=category, num_points=points)
-    else:
-        raise InputError(f"--method {method} needs a VAE; this is a {type(model).__name__}.")
+    encoded = None if data is None else read_clouds(data)
+    clouds = model.sample(
+        count, seed, method, encoded, components, category=category, num_points=points
+    )
     write_clouds(clouds, out, overwrite, format)
     source = f"prior: {model.prior_name}" if method == "prior" else f"method: {method}"
     print(f"Wrote {count} shapes of {clouds.shape[1]} points to {out} ({source}).")
@@ -114,5 +109,6 @@ def _train(config: runs.Config, shapes: ShapeSet, out: Path, **options: Any) -> 
 
 def _export(model: models.ShapeModel, out: Path, points: int | None = None) -> None:
     manifest = pcgen_tf.export.export_decoder(model, out, points)
-    print(f"Exported {', '.join(manifest['files'])} to {out}; each was run and matches Keras.")
+    print(f"Exported {', '.join(manifest['files'])} to {out}.")
+    print(f"Each was run, and is within {manifest['largest_difference_from_keras']:.2g} of Keras.")
     print(f"Prior: {manifest['prior'] or 'none, so there is no sampler'}.")

@@ -2,6 +2,7 @@
 
 from pcgen_tf.data.augmentation import Augmentation
 from pcgen_tf.data.families import FAMILIES, make_shapes
+from pcgen_tf.data.normalization import Frame
 from pcgen_tf.data.preparing import prepare
 from pcgen_tf.data.reading import load, read_cloud, read_clouds
 from pcgen_tf.data.resampling import resample
@@ -11,6 +12,7 @@ from pcgen_tf.data.writing import write_clouds
 __all__ = [
     "FAMILIES",
     "Augmentation",
+    "Frame",
     "ShapeSet",
     "load",
     "make_shapes",

@@ -1,86 +1,75 @@
-"""Batches for training."""
+"""A set of shapes as batches for training."""
 
 import dataclasses
-import functools
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Protocol, Self
 
 import numpy as np
 import tensorflow as tf
 
 from pcgen_tf.data.augmentation import Augmentation
+from pcgen_tf.data.catalog import Catalog
+from pcgen_tf.data.normalization import Frame
+from pcgen_tf.data.passes import Order, Passes
 from pcgen_tf.data.resampling import SAMPLINGS
-from pcgen_tf.data.shape_set import ShapeSet
-from pcgen_tf.errors import require_at_least, require_choice
+from pcgen_tf.errors import require_choice
 
 
-@dataclasses.dataclass
-class Feed:
-    """What a dataset from `ShapeSet.to_dataset` keeps as its attribute `feed`.
+class Shapes(Protocol):
+    """What a dataset and a model need of a `ShapeSet`."""
 
-    From it `fit` learns the shapes' normalisation, and says which pass comes next.
+    catalog: Catalog
+    num_points: int
+    normalization: str
+    frame: Frame
+    up: str
+
+    @property
+    def labels(self) -> np.ndarray: ...
+    @property
+    def signatures(self) -> np.ndarray: ...
+    def fingerprint(self) -> str: ...
+    def with_classes(self, class_names: Sequence[str]) -> Self: ...
+    def draw(self, shapes: np.ndarray, rng: np.random.Generator, sampling: str) -> np.ndarray: ...
+
+
+class ShapeDataset(Passes):
+    """What `ShapeSet.to_dataset` returns: a `tf.data` dataset that knows its `shapes`.
+
+    From those `fit` learns the up axis and the categories, which shapes the model has seen, and
+    how to repeat a pass. A further `tf.data` step gives a plain dataset, which loses only that.
     """
 
-    shapes: ShapeSet
-    batch_size: int
-    shuffle: bool
-    seed: int
-    sampling: str
-    augmentation: Augmentation
-    labels: bool
-    next_pass: int = 0
+    def __init__(
+        self,
+        shapes: Shapes,
+        order: Order,
+        sampling: str,
+        augmentation: Augmentation,
+        with_labels: bool,
+    ) -> None:
+        require_choice("sampling", sampling, *SAMPLINGS)
+        self.shapes, self.sampling, self.augmentation = shapes, sampling, augmentation
+        frame = shapes.frame
+        labels = shapes.labels if with_labels else np.zeros(order.count, np.int32)
 
-    def __post_init__(self) -> None:
-        require_at_least(1, batch_size=self.batch_size)
-        require_choice("sampling", self.sampling, *SAMPLINGS)
-        self._labels = self.shapes.labels if self.labels else None
-
-    def __len__(self) -> int:
-        return -(-len(self.shapes) // self.batch_size)
-
-    def batches(self, number: int) -> Iterator[Any]:
-        """One pass."""
-        return (self._batch(number, place) for place in range(len(self)))
-
-    def dataset(self) -> tf.data.Dataset:
-        def begin_pass() -> np.int64:
-            self.next_pass += 1
-            return np.int64(self.next_pass - 1)
+        def draw(number: int, place: int) -> tuple[np.ndarray, np.ndarray]:
+            rows = order.rows(number, place)
+            rng = np.random.default_rng([order.seed, int(number), int(place) + 1])
+            clouds = augmentation.apply(shapes.draw(rows, rng, sampling), shapes.up, rng)
+            if frame != Frame():
+                clouds = frame.restore(clouds).astype(frame.dtype)
+            return clouds, labels[rows]
 
         def batch(number: tf.Tensor, place: tf.Tensor) -> Any:
-            types = [tf.float32, tf.int32][: 1 + self.labels]
-            clouds, *labels = tf.nest.flatten(
-                tf.numpy_function(self._batch, [number, place], types)
-            )
-            clouds.set_shape([None, self.shapes.num_points, 3])
-            return (clouds, tf.ensure_shape(labels[0], [None])) if labels else clouds
+            clouds, classes = tf.numpy_function(draw, [number, place], [frame.dtype, tf.int32])
+            clouds.set_shape([None, shapes.num_points, 3])
+            classes.set_shape([None])
+            return (clouds, classes) if with_labels else clouds
 
-        def one_pass(_: tf.Tensor) -> tf.data.Dataset:
-            number = tf.numpy_function(begin_pass, [], tf.int64)
-            return tf.data.Dataset.range(len(self)).map(plain(lambda place: batch(number, place)))
+        super().__init__(order, batch)
 
-        plain = tf.autograph.experimental.do_not_convert
-        dataset = tf.data.Dataset.range(1).flat_map(plain(one_pass))
-        dataset = dataset.apply(tf.data.experimental.assert_cardinality(len(self))).prefetch(2)
-        # There is nothing to tune, and the tuning thread is slow to stop.
-        options = tf.data.Options()
-        options.autotune.enabled = False
-        dataset = dataset.with_options(options)
-        dataset.feed = self
-        return dataset
-
-    def _batch(self, number: int, place: int) -> Any:
-        number = int(number) * self.shuffle
-        chosen = slice(place * self.batch_size, (place + 1) * self.batch_size)
-        shapes = _order(len(self.shapes), self.seed, number if self.shuffle else None)[chosen]
-        rng = np.random.default_rng([self.seed, number, int(place) + 1])
-        clouds = self.shapes.draw(shapes, rng, self.sampling)
-        clouds = self.augmentation.apply(clouds, self.shapes.up, rng)
-        return clouds if self._labels is None else (clouds, self._labels[shapes])
-
-
-@functools.lru_cache(maxsize=4)
-def _order(count: int, seed: int, number: int | None) -> np.ndarray:
-    if number is None:
-        return np.arange(count)
-    return np.random.default_rng([seed, number]).permutation(count)
+    def labelled(self, class_names: Sequence[str]) -> Self:
+        """Returns the same batches, each with labels that count along `class_names`."""
+        shapes, order = self.shapes.with_classes(class_names), dataclasses.replace(self.order)
+        return type(self)(shapes, order, self.sampling, self.augmentation, with_labels=True)

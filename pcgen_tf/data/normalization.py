@@ -1,7 +1,7 @@
 """The coordinates in which a model sees a shape.
 
-A shape's own frame is applied first and is gone for good. The frame that all shapes share is
-applied next, and undone on whatever the model puts out.
+A shape's own frame is applied first, and samples do not get it back. The frame that all shapes
+share is applied inside the model, and undone on whatever that puts out.
 """
 
 from typing import Any, NamedTuple
@@ -69,9 +69,39 @@ def shared_frame(bounds: np.ndarray, normalization: str) -> Frame:
     if normalization in ("shape", "none"):
         return Frame()
     size = np.median(np.linalg.norm(bounds[:, 1] - bounds[:, 0], axis=1))
-    centres = bounds.mean(axis=1) * (normalization == "dataset")
+    centres = bounds.mean(axis=1) if normalization == "dataset" else np.zeros((1, 3))
     centre = np.median(centres, axis=0)
     scale = float(max(size, 2 * np.median(np.linalg.norm(centres - centre, axis=1))))
     if scale == 0:
         raise InputError("Most shapes have all their points in one spot.")
     return Frame(tuple(centre.tolist()), scale)
+
+
+def normalized_bounds(bounds: np.ndarray, normalization: str) -> np.ndarray:
+    """Puts each box [n, 2, 3] in its shape's own frame."""
+    if normalization in ("shape", "centered"):
+        bounds = bounds - bounds.mean(axis=1, keepdims=True)
+    if normalization == "shape":
+        diagonals = np.linalg.norm(bounds[:, 1] - bounds[:, 0], axis=1)
+        bounds = bounds / np.where(diagonals > 0, diagonals, 1)[:, None, None]
+    return bounds
+
+
+def apparent_normalization(bounds: np.ndarray, num_points: int) -> str:
+    """Tells from their boxes [n, 2, 3] whether clouds have been centred, and scaled too.
+
+    It allows for mild augmentation, and for boxes around only `num_points` of each shape.
+    """
+    slack = 0.01 + 0.5 / num_points**0.5
+    diagonals = np.linalg.norm(bounds[:, 1] - bounds[:, 0], axis=1)
+    if np.mean(np.linalg.norm(bounds.mean(axis=1), axis=1) <= slack * diagonals) < 0.75:
+        return "dataset"
+    least, usual, most = np.quantile(diagonals, [0.1, 0.5, 0.9])
+    if 0.98 - 2 * slack <= usual <= 1.05 and most <= (1.25 + slack) * least:
+        return "shape"
+    return "centered"
+
+
+def implies(normalization: str, other: str) -> bool:
+    """Says whether clouds under one normalisation are as the other would make them."""
+    return other in (normalization, "dataset", "none") or normalization == "shape"

@@ -1,14 +1,13 @@
 """A set of shapes, ready to train on."""
 
 import copy
-import functools
 import hashlib
 from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 
-from pcgen_tf.data import duplicates
+from pcgen_tf.data import duplicates, twins
 from pcgen_tf.data.augmentation import AXES, Augmentation
 from pcgen_tf.data.catalog import Catalog, CloudList, Shape
 from pcgen_tf.data.categories import category_name, sorted_names
@@ -28,8 +27,8 @@ class ShapeSet:
         categories: The category of each cloud, as a name or a number.
         up: The axis that points up, for turning and drawing shapes. By default it is z for OFF,
             STL and LAS files, and y otherwise.
-        frame: The shift and scale that all shapes share. For validation shapes, pass the training
-            set's `frame`; by default it is fitted to these shapes.
+        frame: The shift and scale that make the shapes about one unit across. Augmentation works
+            in it, and a model takes it over. By default it is fitted to these shapes.
     """
 
     def __init__(
@@ -58,6 +57,9 @@ class ShapeSet:
         if len(spots) and normalization == "shape":
             cause = "All its points are in one spot, so it cannot be scaled."
             raise InputError("\n".join(f"{name}: {cause}" for name in spots))
+        frames = (self._own_frame(k).then(self.frame) for k in range(len(self)))
+        # The centre and the scale [n, 4] that bring each shape into `frame`.
+        self._frames = np.array([[*centre, scale] for centre, scale in frames])
 
     def __len__(self) -> int:
         return len(self.catalog)
@@ -83,40 +85,42 @@ class ShapeSet:
         return self.catalog.signatures_under(self.normalization)
 
     def with_classes(self, class_names: Sequence[str]) -> Self:
-        """The same shapes, with labels that count along another list."""
+        """Returns the same shapes, with labels that count along another list."""
         if unknown := sorted_names(set(self.catalog.categories) - set(class_names)):
             raise InputError(f"The category {unknown[0]} is not one of {', '.join(class_names)}.")
         relabelled = copy.copy(self)
         relabelled.class_names = list(class_names)
         return relabelled
 
-    def reach(self) -> float:
-        """How far from 0 a normalised coordinate can be."""
-        offsets = self.catalog.bounds - self._frames[:, None, :3]
-        return float((np.abs(offsets) / self._frames[:, None, 3:]).max())
-
     def fingerprint(self) -> str:
-        """Changes with the shapes, their order and their categories, but not with their paths."""
+        """Returns a hash of the points, in order, and of the categories, but not of any path."""
         digest = hashlib.sha256(self.catalog.bounds.astype("<f4").tobytes())
+        for cloud, (corner, _) in zip(self.catalog.clouds, self.catalog.bounds, strict=True):
+            # From the corner, so that far clouds keep their detail.
+            digest.update((cloud.T - corner[:, None]).astype("<f4").tobytes())
         digest.update("\n".join(self.catalog.categories).encode(errors="replace"))
         return digest.hexdigest()
 
     def to_array(self, seed: int = 0, sampling: str = "uniform") -> np.ndarray:
-        """[n, num_points, 3], in order, in the coordinates that a model's samples have."""
+        """Returns [n, num_points, 3], in order, in the coordinates of a model's samples."""
         rng = np.random.default_rng(seed)
         drawn = (resample(each, self.num_points, rng, sampling) for each in self.catalog.clouds)
         return np.stack([self._as_output(k, points) for k, points in enumerate(drawn)])
 
     def split(self, fraction: float, seed: int = 0) -> tuple[Self, Self]:
-        """The rest, and a random `fraction` of the shapes. Copies of a shape stay on one side."""
-        held = duplicates.held_out(duplicates.groups_of(self.signatures), fraction, seed)
+        """Returns the rest, and a random `fraction` of the shapes.
+
+        Copies of a shape stay on one side, and so do other samplings of its surface.
+        """
+        groups = duplicates.groups_of(self.signatures)
+        held = twins.held_out(self.catalog.clouds, groups, self.normalization, fraction, seed)
         return self.subset(~held), self.subset(held)
 
     def subset(self, chosen: np.ndarray | slice) -> Self:
-        """The shapes of a mask or a list of numbers, with the same frame and class names."""
+        """Returns the shapes of a mask or a list of numbers, with the same frame and classes."""
         subset = copy.copy(self)
         subset.catalog = self.catalog.subset(chosen)
-        vars(subset).pop("_frames", None)
+        subset._frames = self._frames[chosen]
         return subset
 
     def to_dataset(
@@ -129,20 +133,22 @@ class ShapeSet:
         augmentation: Augmentation | None = None,
         labels: bool = False,
     ) -> Any:
-        """A `tf.data` dataset of normalised batches [batch_size, num_points, 3].
+        """Returns a `ShapeDataset` of batches [batch_size, num_points, 3].
 
+        They are in the coordinates that a model's samples have, and float64 if far from the origin.
         With `shuffle`, each pass has a new order and new points, which follow from the seed and the
         number of the pass. Without it, as suits validation, every pass is the same. The last batch
         may be smaller. With `labels`, each batch is a pair of clouds and their labels.
         """
         # Here, so that reading files needs no TensorFlow.
-        from pcgen_tf.data.feeding import Feed
+        from pcgen_tf.data.feeding import ShapeDataset
+        from pcgen_tf.data.passes import Order
 
-        changes = augmentation or Augmentation()
-        return Feed(self, batch_size, shuffle, seed, sampling, changes, labels).dataset()
+        order = Order(len(self), batch_size, shuffle, seed)
+        return ShapeDataset(self, order, sampling, augmentation or Augmentation(), labels)
 
     def draw(self, shapes: np.ndarray, rng: np.random.Generator, sampling: str) -> np.ndarray:
-        """Fresh points of some shapes, in the coordinates that a model trains in."""
+        """Draws fresh points [n, num_points, 3] of some shapes, in `frame`."""
         batch = np.empty((len(shapes), 3 * self.num_points), np.float32)
         for row, k in zip(batch, shapes, strict=True):
             centre, scale = self._frames[k, :3], self._frames[k, 3]
@@ -150,12 +156,6 @@ class ShapeSet:
             # Flat, since NumPy is several times slower over many rows of three.
             row[:] = (points.ravel() - np.tile(centre, self.num_points)) * (1 / scale)
         return batch.reshape(-1, self.num_points, 3)
-
-    @functools.cached_property
-    def _frames(self) -> np.ndarray:
-        """The centre and the scale [n, 4] that bring each shape into training's coordinates."""
-        frames = (self._own_frame(k).then(self.frame) for k in range(len(self)))
-        return np.array([[*centre, scale] for centre, scale in frames])
 
     def _own_frame(self, shape: int) -> Frame:
         return frame_of(self.catalog.bounds[shape], self.normalization)

@@ -95,7 +95,7 @@ class Chamfer(Distance):
         for part in self._parts(np.full(len(places), _BOUND_WORK)) if len(places) else ():
             pairs = places[part] + (rows.start, columns.start)
             values[*places[part].T] = self.solve(pairs, np.zeros(len(pairs)), []).costs
-            advance(len(pairs) * (1 + (rows == columns)))
+            advance(2 * len(pairs) if rows == columns else len(pairs))
         return values + values.T if rows == columns else values
 
 

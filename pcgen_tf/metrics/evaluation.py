@@ -10,7 +10,8 @@ import numpy as np
 from pcgen_tf.data import ShapeSet, resample
 from pcgen_tf.errors import InputError
 from pcgen_tf.metrics import distances, frechet, occupancy, sets
-from pcgen_tf.metrics.neighbour_scores import KINDS, NeighbourScores, standard_error
+from pcgen_tf.metrics.neighbour_scores import KINDS, NeighbourScores
+from pcgen_tf.metrics.novelty import novelty_of
 from pcgen_tf.metrics.protocols import PROTOCOLS, check_protocol
 from pcgen_tf.metrics.report import Report
 from pcgen_tf.metrics.uniformity import clumping
@@ -22,6 +23,8 @@ _NAMES = [*_GROUPS["cd"], *_GROUPS["emd"], "jsd", "novelty", "clumping"]
 _GROUPS |= {"chamfer": _GROUPS["cd"]} | {kind: [f"{kind}_cd", f"{kind}_emd"] for kind in KINDS}
 # The tables of pairs take 5 bytes an entry, and several are alive at once.
 _MOST_SHAPES = 20_000
+_POINTS_FOR_NOVELTY = 128
+_FAIR_AT_ANY_SIZE = ("1nna", "clumping")
 
 
 def evaluate(
@@ -69,11 +72,10 @@ def evaluate(
         parts.append(_shuffled_training(training, samples.shape[1], rng))
         warnings += sets.mismatches("training shapes", parts[2], references)
         described |= {"training": len(parts[2]), "floor_samples": len(parts[2][: len(samples)])}
-    sets.announced(warnings)
 
     # The samples, then as many training shapes.
     scored = [part[: len(samples)] for part in parts[1:]]
-    results = _neighbour_scores(parts, names, protocol, tolerance, progress)
+    results, errors = _neighbour_scores(parts, names, protocol, tolerance, progress)
     frame = occupancy.STANDARD_FRAME if protocol else occupancy.grid_frame(references)
     for scores, clouds in zip(results, scored, strict=True):
         if "jsd" in names:
@@ -93,13 +95,23 @@ def evaluate(
     scores, *floor = ({name: each[name] for name in order if name in each} for each in results)
     if "clumping" in names:
         scores["reference_clumping"] = float(clumping(references).mean())
-    judged = 2 * min(len(samples), len(references))
-    errors = {k: standard_error(x, judged) for k, x in scores.items() if k.startswith("1nna")}
-    return Report(scores, errors, floor[0] if floor else {}, described, warnings)
+    if "novelty" in names and ("novelty" not in scores or samples.shape[1] < _POINTS_FOR_NOVELTY):
+        warnings.append(
+            f"At {samples.shape[1]} points these shapes can hardly be told from resampled copies, "
+            f"so novelty is {'rough' if 'novelty' in scores else 'left out'}. Score more points."
+        )
+    floors = floor[0] if floor else {}
+    if floors and len(scored[1]) < len(samples):
+        floors = {k: x for k, x in floors.items() if k.startswith(_FAIR_AT_ANY_SIZE)}
+        warnings.append(
+            f"There are fewer training shapes ({len(scored[1])}) than samples ({len(samples)}), so "
+            "scores that improve with a set's size have no floor."
+        )
+    return Report(scores, errors, floors, described, sets.announced(warnings))
 
 
 def chosen_names(metrics: str | Iterable[str] | None, with_training: bool) -> list[str]:
-    """The scores that `metrics` asks for, in the report's order."""
+    """Lists the scores that `metrics` asks for, in the report's order."""
     if metrics is None:
         return [name for name in _NAMES if with_training or name != "novelty"]
     words = [metrics] if isinstance(metrics, str) else metrics
@@ -124,9 +136,13 @@ def _checked(samples: Any, references: Any, seed: int) -> tuple[np.ndarray, np.n
             f"{references.shape[1]}, and distances depend on that. Bring both to one size with "
             "`pcgen_tf.data.resample`."
         )
-    if max(len(samples), len(references)) > _MOST_SHAPES:
-        raise InputError(f"A set to score is past the limit of {_MOST_SHAPES:,} shapes.")
+    check_count(max(len(samples), len(references)))
     return samples, references
+
+
+def check_count(shapes: int) -> None:
+    if shapes > _MOST_SHAPES:
+        raise InputError(f"A set to score is past the limit of {_MOST_SHAPES:,} shapes.")
 
 
 def _shuffled_training(training: Any, points: int, rng: np.random.Generator) -> np.ndarray:
@@ -142,13 +158,14 @@ def _shuffled_training(training: Any, points: int, rng: np.random.Generator) -> 
 
 def _neighbour_scores(
     parts: list[np.ndarray], names: list[str], protocol: str | None, tolerance: float, show: bool
-) -> list[dict[str, float]]:
-    """For the samples, and for the floor if there are training shapes."""
+) -> tuple[list[dict[str, float]], dict[str, float]]:
+    """Returns the scores of the samples and of any floor, and the samples' standard errors."""
     clouds = sets.pooled(*parts)
     ends = itertools.accumulate(map(len, parts), initial=0)
     references, *others = itertools.starmap(range, itertools.pairwise(ends))
     scored = [each[: len(others[0])] for each in others]
     results: list[dict[str, float]] = [{} for _ in scored]
+    errors = {}
     for suffix, title in ("cd", "Chamfer"), ("emd", "EMD"):
         kinds = [kind for kind in KINDS if f"{kind}_{suffix}" in names]
         novelty = suffix == "cd" and "novelty" in names
@@ -163,10 +180,14 @@ def _neighbour_scores(
             distance = distances.EarthMovers(clouds[: scored[-1].stop], tolerance)
         scorer = NeighbourScores(distance, references, title if show else "")
         if novelty:
-            results[0]["novelty"] = scorer.novelty(*others)
+            found = novelty_of(others[0], references, others[1], clouds, scorer.distances)
+            if found.score is not None:
+                results[0]["novelty"], errors["novelty"] = found.score, found.standard_error
         for scores, each in zip(results, scored, strict=True):
             scores |= {f"{kind}_{suffix}": x for kind, x in scorer.of(each, kinds).items()}
-    return results
+        if "1nna" in kinds:
+            errors[f"1nna_{suffix}"] = scorer.standard_error(scored[0])
+    return results, errors
 
 
 def _described(

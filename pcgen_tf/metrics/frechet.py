@@ -9,7 +9,7 @@ from pcgen_tf.data.normalization import Frame
 from pcgen_tf.errors import InputError
 from pcgen_tf.metrics.sets import by_batch
 from pcgen_tf.models import Classifier
-from pcgen_tf.models.base import value_of
+from pcgen_tf.models.variables import value_of
 
 _SCORE_NAMES = {"pointnet_max": "fpd_max", "pointnet_mix": "fpd_mix", "dgcnn": "fgd"}
 

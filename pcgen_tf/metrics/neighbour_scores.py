@@ -1,4 +1,4 @@
-"""MMD, coverage, 1-NNA and novelty: the scores that come from nearest clouds."""
+"""MMD, coverage and 1-NNA: the scores that come from nearest clouds."""
 
 import functools
 import math
@@ -6,9 +6,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from pcgen_tf.errors import InputError
 from pcgen_tf.metrics.distances import Distance
-from pcgen_tf.metrics.search import Table
 
 KINDS = ("mmd", "cov", "1nna")
 
@@ -32,34 +30,32 @@ class NeighbourScores:
             nearest = self._table(self._references, samples).transposed().nearest(self._step("COV"))
             scores["cov"] = len(set(nearest.columns)) / len(self._references)
         if "1nna" in kinds:
-            # Only between sets of one size is 50% the ideal.
-            size = min(len(samples), len(self._references))
-            references, samples = self._references[:size], samples[:size]
-            across = self._table(references, samples)
-            sides = (across, references), (across.transposed(), samples)
-            scores["1nna"] = float(np.mean([self._prefers_its_own(*side) for side in sides]))
+            scores["1nna"] = float(np.mean(self._labelling(samples)[0]))
         return scores
 
-    def novelty(self, samples: range, training: range) -> float:
-        of_samples, of_references = (
-            float(np.median(self._table(clouds, training).nearest().distances))
-            for clouds in (samples, self._references)
-        )
-        if of_references == 0:
-            raise InputError(
-                "Most references are also training shapes, so novelty has nothing to compare with. "
-                "The references must be held out of training."
-            )
-        return of_samples / of_references
+    def distances(self, rows: range, columns: range) -> np.ndarray:
+        """Returns a whole table, of a distance that solves all pairs."""
+        return self._table(rows, columns).values
 
-    def _prefers_its_own(self, across: Table, own: range) -> np.ndarray:
-        label = self._step("1-NNA")
-        return self._table(own, own).has_nearer(across.nearest(label).distances, label)
+    def standard_error(self, samples: range) -> float:
+        """Estimates that of 1-NNA. Two clouds that are each other's nearest count as one."""
+        right, nearest = self._labelling(samples)
+        mutual = np.mean(nearest[nearest] == np.arange(len(nearest)))
+        return math.sqrt(right.var() * (1 + mutual) / len(right))
+
+    def _labelling(self, samples: range) -> tuple[np.ndarray, np.ndarray]:
+        """Says for each cloud whether its own set holds its nearest, and the nearest one found."""
+        # Only between sets of one size is 50% the ideal.
+        size, label = min(len(samples), len(self._references)), self._step("1-NNA")
+        references, samples = self._references[:size], samples[:size]
+        across = self._table(references, samples)
+        right, nearest = [], []
+        for own, to_others, first in (references, across, 0), (samples, across.transposed(), size):
+            other, within = to_others.nearest(label), self._table(own, own)
+            right.append(within.has_nearer(other.distances, label))
+            places = first + within.nearest_solved().columns, size - first + other.columns
+            nearest.append(np.where(right[-1], *places))
+        return np.concatenate(right), np.concatenate(nearest)
 
     def _step(self, name: str) -> str:
         return self._label and f"{self._label}, {name}: "
-
-
-def standard_error(accuracy: float, clouds: int) -> float:
-    """Binomial: it takes the clouds' labels to be independent."""
-    return math.sqrt(accuracy * (1 - accuracy) / clouds)

@@ -33,7 +33,7 @@ _ROWS = {
 
 @dataclasses.dataclass
 class Report:
-    """It prints as a table.
+    """Scores and how they were made. It prints as a table.
 
     Args:
         scores: Fractions, not percentages.
@@ -53,11 +53,12 @@ class Report:
 
     @classmethod
     def mean_of(cls, reports: Sequence[Self]) -> Self:
-        """Of several sets of samples against the same references; the floor is the first's."""
+        """Averages sets of samples against the same references; the floor is the first's."""
         first = reports[0]
         if len(reports) == 1:
             return first
-        each = {name: [report.scores[name] for report in reports] for name in first.scores}
+        names = [name for name in first.scores if all(name in x.scores for x in reports)]
+        each = {name: [report.scores[name] for report in reports] for name in names}
         return dataclasses.replace(
             first,
             scores={name: statistics.fmean(values) for name, values in each.items()},
@@ -70,12 +71,12 @@ class Report:
         return dataclasses.asdict(self)
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
-        """As JSON."""
+        """Writes it as JSON."""
         with new_path(path, overwrite) as draft:
             draft.write_text(json.dumps(self.to_dict(), indent=2) + "\n")
 
     def __str__(self) -> str:
-        rows = [["", "score", "spread" * bool(self.spreads), "floor" * bool(self.floor), ""]]
+        rows = [["", "score", "spread" if self.spreads else "", "floor" if self.floor else "", ""]]
         for key, score in self.scores.items():
             name, style, reading = _ROWS.get(key, (key, ".4g", "lower is better"))
             shown, rough = format(score, style), style.replace("4g", "2g")

@@ -76,6 +76,10 @@ class Table:
 
     def nearest(self, label: str = "") -> Nearest:
         self._search(np.full(len(self.rows), np.inf, np.float32), False, label)
+        return self.nearest_solved()
+
+    def nearest_solved(self) -> Nearest:
+        """Returns each row's nearest among the pairs that have been solved so far."""
         solved = self._solved()
         return Nearest(solved.argmin(axis=1), solved.min(axis=1))
 
@@ -165,8 +169,10 @@ class Table:
     def _learn(
         self, rows: np.ndarray, columns: np.ndarray, values: np.ndarray, known: np.ndarray | int
     ) -> None:
-        mirrored = self._within and self.row_first is None
-        for at in [(rows, columns), (columns, rows)][: 1 + mirrored]:
+        places = [(rows, columns)]
+        if self._within and self.row_first is None:
+            places.append((columns, rows))
+        for at in places:
             learned = np.where(known == SOLVED, values, np.maximum(values, self.values[at]))
             self.values[at] = np.where(self.known[at] == SOLVED, self.values[at], learned)
             self.known[at] = np.maximum(self.known[at], known)

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 import keras
 import numpy as np
@@ -10,15 +10,20 @@ import tensorflow as tf
 
 from pcgen_tf import losses, networks
 from pcgen_tf.data import ShapeSet
-from pcgen_tf.data.normalization import Frame, frame_of
+from pcgen_tf.data.normalization import Frame, bounds_of, frame_of
 from pcgen_tf.errors import InputError, require_at_least
 from pcgen_tf.models.adam import optimizer_from
-from pcgen_tf.models.base import Terms, penalties_of
-from pcgen_tf.models.shape_model import ShapeModel, in_float32, nan_unless_finite
-from pcgen_tf.models.step import Step
+from pcgen_tf.models.base import in_batches
+from pcgen_tf.models.batches import Batch
+from pcgen_tf.models.coordinates import own_frames
+from pcgen_tf.models.outlets import POINTS, TRIAL_BATCHES, Endpoint, View, in_float32
+from pcgen_tf.models.shape_model import ShapeModel, nan_unless_finite
+from pcgen_tf.models.step import Step, Terms
 from pcgen_tf.ops.clouds import Clouds
 
 LATENT_DIM = 32
+# In the model's frame, no shape like the training shapes reaches so far, or is so small.
+_FARTHEST, _SMALLEST = 20, 0.02
 _NAMED_LOSSES = {"chamfer": losses.Chamfer, "emd": losses.EarthMovers, "blend": losses.Blend}
 
 
@@ -26,9 +31,8 @@ _NAMED_LOSSES = {"chamfer": losses.Chamfer, "emd": losses.EarthMovers, "blend": 
 class AutoEncoder(ShapeModel):
     """Encodes a cloud as a latent vector and decodes it again.
 
-    `fit`, `evaluate` and `predict` take clouds [B, N, 3] as they are: an array or a dataset, ragged
-    or padded with the loss's `pad_value`. Give `y` as well to decode towards other clouds. The
-    other methods take clouds as they were read, and normalise them as in training.
+    `fit`, `evaluate` and `predict` take clouds [B, N, 3] as an array or a dataset, ragged or padded
+    with the loss's `pad_value`. Give `y` as well to decode towards other clouds.
 
     Args:
         num_points: Of each decoded cloud; 2048 unless the decoder says otherwise.
@@ -41,6 +45,8 @@ class AutoEncoder(ShapeModel):
     """
 
     outputs_per_latent = 1
+    logged: ClassVar[tuple[str, ...]] = ("loss", "reconstruction")
+    headlines: ClassVar = {"reconstruction": "train", "val_reconstruction": "val"}
 
     def __init__(
         self,
@@ -69,173 +75,173 @@ class AutoEncoder(ShapeModel):
             )
         self.head = keras.layers.Dense(self.outputs_per_latent * self.latent_dim, name="head")
         self.head(keras.Input(features.shape[1:]))
-        self.add_state()
-        self.build()
-
-    def add_state(self) -> None:
-        """The last chance to add layers, weights and metrics."""
-        self.track("loss", "reconstruction")
 
     @property
     def encoder_size(self) -> int | None:
         """The number of points that the encoder needs, unless any will do."""
-        return getattr(self.encoder, "input_shape", (None, None, 3))[1]
+        return networks.stated_shape(self.encoder, rank=3)[1]
 
     @property
     def prior_name(self) -> str | None:
         return None
 
     def compile(self, optimizer: Any = "adam", loss: Any = None, **kwargs: Any) -> None:
-        """`loss` is a Keras loss, a function of (targets, predictions), or one of our names.
+        """Takes as `loss` a Keras loss, a function of (targets, predictions), or a name.
 
-        Those are "chamfer", "emd" and "blend". The default is the blend with its EMD within 15%,
-        which is quick and close enough to train on.
+        Our names are "chamfer", "emd" and "blend". The default is the blend with its EMD within
+        15%, which is quick and close enough to train on.
         """
         if loss is None:
             loss = losses.Blend(tolerance=0.15)
         elif isinstance(loss, str):
             loss = _NAMED_LOSSES[loss]() if loss in _NAMED_LOSSES else keras.losses.get(loss)
-        super().compile(optimizer_from(optimizer), loss=loss, **kwargs)
+        super().compile(optimizer_from(optimizer), loss, **kwargs)
 
-    def __call__(self, clouds: Any, *args: Any, **kwargs: Any) -> tf.Tensor:
-        if not isinstance(clouds, keras.KerasTensor):
-            clouds = self._encoder_input(self._clouds_of(clouds))
-        return super().__call__(clouds, *args, **kwargs)
+    @property
+    def pad_value(self) -> float | None:
+        return self.loss.pad_value if isinstance(self.loss, losses.CloudLoss) else None
 
     def call(self, clouds: tf.Tensor, training: bool = False) -> tf.Tensor:
-        return self.points_from(self._codes(clouds, training)[:, : self.latent_dim])
+        return self.points_from(self.latents_in(self._codes(clouds, training)), self.decoder)
 
-    def latent_terms(self, codes: tf.Tensor, step: Step, training: bool) -> tuple[tf.Tensor, Terms]:
-        """From the head's output, the latent vectors to decode and any terms about them."""
-        return codes, {}
+    def latents_in(self, codes: tf.Tensor) -> tf.Tensor:
+        """Turns the head's output into the latent vectors that `call` decodes."""
+        return codes
 
-    def loss_terms(self, terms: Terms, training: bool) -> Terms:
-        """The term "loss", and any others that follow from the reconstruction's."""
-        return {"loss": terms["reconstruction"]}
+    def step(self, batch: Batch, training: bool) -> Terms:
+        inputs = self.coordinates.place(batch.clouds, self.pad_value)
+        targets = inputs
+        if batch.targets is not None:
+            targets = self.coordinates.place(batch.targets, self.pad_value)
+        clouds = self._clouds_of(inputs)
+        step = self.begin_step(tf.shape(clouds.points)[0], batch.weights, training)
+        seen = self._some_points(clouds, step) if training else clouds.without_padding()
+        decoded, loss = self.run(step, seen, targets, self.optimizers[0])
+        self.record(step, loss)
+        self.observe(step, batch)
+        return dict(self.compute_metrics(inputs, targets, decoded, batch.weights))
 
-    def encode(self, clouds: Any) -> np.ndarray:
-        """Clouds [B, N, 3], a list of any sizes, a `ShapeSet` or one cloud -> latent vectors.
+    def observe(self, step: Step, batch: Batch) -> None:
+        """Takes note of a finished step."""
 
-        A VAE gives the means of its posteriors.
-        """
-        return self.codes_of(clouds)[..., : self.latent_dim]
+    def loss_terms(self, y: Any, y_pred: tf.Tensor, step: Step) -> Terms:
+        distance = self.loss.call if isinstance(self.loss, keras.losses.Loss) else self.loss
+        values = tf.cast(distance(y, y_pred), tf.float32)
+        if values.shape.rank == 0:
+            raise InputError("The loss must give one value for each cloud, not their mean.")
+        each = tf.reduce_mean(values, axis=list(range(1, values.shape.rank)))
+        return {"loss": each, "reconstruction": each}
+
+    def input_signature(self) -> tf.TensorSpec:
+        return tf.TensorSpec([None, self.encoder_size, 3], self.frame.dtype, POINTS)
+
+    def infer(self, inputs: Any, **kwargs: Any) -> tf.Tensor:
+        clouds = self._clouds_of(inputs)
+        own = own_frames(clouds, self.normalization)
+        placed = self.coordinates.place(own.apply(clouds.without_padding()))
+        decoded = self.coordinates.restore(self.forward(placed, **kwargs))
+        if self.normalization in ("shape", "centered"):
+            return own.restore(decoded, clouds.points.dtype)
+        return decoded
 
     def reconstruct(self, clouds: Any) -> np.ndarray:
-        """Encodes and decodes. Each result has the place and the size of its input."""
-        decoded = self.decode(self.encode(clouds))
+        decoded = super().reconstruct(clouds)
         frames = [frame for _, frame in self._framed(clouds)]
         each = zip(frames, decoded.reshape(-1, self.num_points, 3), strict=True)
         return np.stack([frame.restore(points) for frame, points in each]).reshape(decoded.shape)
 
-    def interpolate(self, start: Any, end: Any, steps: int = 8) -> np.ndarray:
-        """Clouds [steps, N, 3] along the straight line between two clouds' latent vectors."""
-        require_at_least(2, steps=steps)
-        return self.decode(np.linspace(self.encode(start), self.encode(end), steps))
-
     def codes_of(self, clouds: Any) -> np.ndarray:
-        """The head's output for clouds as `encode` takes them."""
-        shared = self.frame
-        normalized = (own.then(shared).apply(points) for points, own in self._framed(clouds))
         parts = []
         with in_float32(self):
-            for size, alike in itertools.groupby(normalized, len):
+            for size, alike in itertools.groupby(self._placed(clouds), len):
                 # A few at a time, since the shapes may be streaming from disk.
                 while some := list(itertools.islice(alike, 256)):
-                    parts.append(self.in_batches(self._codes, np.stack(some), size))
+                    parts.append(in_batches(self._codes, np.stack(some), size))
         codes = np.concatenate(parts)
         return codes[0] if _is_one_cloud(clouds) else codes
 
-    def latents_of(self, clouds: tf.Tensor) -> tf.Tensor:
-        """`encode` for a batch with no padding, in standard ops."""
-        if self.normalization in ("shape", "centered"):
-            low, high = (end(clouds, 1, keepdims=True) for end in (tf.reduce_min, tf.reduce_max))
-            clouds -= (low + high) / 2
-        if self.normalization == "shape":
-            clouds /= tf.norm(high - low, axis=-1, keepdims=True)
-        with in_float32(self):
-            placed = tf.cast((clouds - self.frame.centre) / self.frame.scale, tf.float32)
-            return self._codes(placed)[:, : self.latent_dim]
+    def codes_of_batch(self, batch: Batch) -> tf.Tensor:
+        """Returns the head's output for a batch of training."""
+        return self._codes(self.coordinates.place(self._clouds_of(batch.clouds).without_padding()))
 
-    def codes_of_batch(self, clouds: Any) -> tf.Tensor:
-        """The head's output for a batch as `fit` takes it."""
-        return self._codes(self._encoder_input(self._clouds_of(clouds)))
+    def latents_of(self, clouds: tf.Tensor) -> tf.Tensor:
+        """Does what `encode` does, for a batch with no padding and in standard ops."""
+        own = own_frames(Clouds(clouds), self.normalization)
+        with in_float32(self):
+            return self._codes(self.coordinates.place(own.apply(clouds)))[:, : self.latent_dim]
+
+    def endpoints(self, num_points: int) -> Iterator[tuple[str, Endpoint]]:
+        yield from super().endpoints(num_points)
+        rng, trials = np.random.default_rng(0), []
+        for batch in TRIAL_BATCHES:
+            # Off centre and of several sizes, so that the normalisation is tried too.
+            clouds = rng.uniform(
+                -0.2, 0.4, (batch, self.encoder_size or self.num_points + batch, 3)
+            )
+            clouds = self.frame.restore(clouds).astype(self.frame.dtype)
+            trials.append(({POINTS: clouds}, self.encode(clouds)))
+        inputs = [self.input_signature()]
+        yield "encoder", Endpoint(self.latents_of, inputs, "z", trials, optional=True)
+
+    def views(self, samples: int, clouds: Any) -> Iterator[View]:
+        yield from super().views(samples, clouds)
+        if clouds is not None:
+            decoded = self.reconstruct(clouds)
+            yield View("reconstructions", [*clouds, *decoded], decoded, columns=len(decoded))
 
     def get_config(self) -> dict[str, Any]:
         encoder = keras.saving.serialize_keras_object(self.encoder)
         return {**super().get_config(), "encoder": encoder, "encoder_points": self.encoder_points}
 
-    def step(self, data: Any, training: bool) -> Terms:
-        inputs, targets, weights = keras.utils.unpack_x_y_sample_weight(data)
-        # Labels are for the prior.
-        targets = inputs if targets is None or len(targets.shape) == 1 else targets
-        clouds = self._clouds_of(inputs)
-        step = self.begin_step(tf.shape(clouds.points)[0], weights, training)
-
-        def compute_terms() -> Terms:
-            codes = self._codes(self._encoder_input(clouds, step if training else None), training)
-            latents, terms = self.latent_terms(codes, step, training)
-            terms["decoded"] = self.points_from(latents, step if training else None)
-            terms["reconstruction"] = self._distances(targets, terms["decoded"])
-            terms |= self.loss_terms(terms, training)
-            return {**terms, "loss": terms["loss"] + penalties_of(self)}
-
-        if training:
-            terms = self.descend(*self.optimizers[0], step, compute_terms)
-        else:
-            terms = compute_terms()
-        self.record(step, terms)
-        return dict(self.compute_metrics(inputs, targets, terms["decoded"], weights))
-
-    def _distances(self, targets: Any, decoded: tf.Tensor) -> tf.Tensor:
-        distance = self.loss.call if isinstance(self.loss, keras.losses.Loss) else self.loss
-        values = distance(tf.cast(targets, tf.float32), decoded)
-        if values.shape.rank == 0:
-            raise InputError("The loss must give one value for each cloud, not their mean.")
-        return tf.reduce_mean(values, axis=list(range(1, values.shape.rank)))
-
     def _codes(self, clouds: Any, training: bool = False) -> tf.Tensor:
         codes = tf.cast(self.head(self.encoder(clouds, training=training)), tf.float32)
         return codes + nan_unless_finite(clouds)[:, None]
 
-    @property
-    def _pad_value(self) -> float | None:
-        return getattr(self.loss, "pad_value", None)
-
     def _clouds_of(self, inputs: Any) -> Clouds:
-        clouds = Clouds.of("clouds", inputs, pad_value=self._pad_value)
+        clouds = Clouds.of("clouds", inputs, pad_value=self.pad_value)
         if clouds.points.shape.rank != 3:
             raise InputError(f"A batch must have shape [B, N, 3]; got {clouds.points.shape}.")
         return clouds
 
-    def _encoder_input(self, clouds: Clouds, step: Step | None = None) -> tf.Tensor:
-        """Real points only, so that an encoder needs to know nothing of padding."""
+    def _some_points(self, clouds: Clouds, step: Step) -> tf.Tensor:
+        if not self.encoder_points or self.encoder_points >= (clouds.points.shape[1] or np.inf):
+            return clouds.without_padding()
         counts = tf.maximum(clouds.counts[:, None], 1)
-        wanted = self.encoder_points
-        if step is not None and wanted and wanted < (clouds.points.shape[1] or np.inf):
-            places = step.uniform("encoder points", [wanted])
-            rows = tf.minimum(tf.cast(places * tf.cast(counts, tf.float32), tf.int32), counts - 1)
-        elif clouds.lengths is not None:
-            rows = tf.range(clouds.size) % counts
-        else:
-            return clouds.points
+        places = step.uniform("encoder points", [self.encoder_points])
+        rows = tf.minimum(tf.cast(places * tf.cast(counts, tf.float32), tf.int32), counts - 1)
         return tf.gather(clouds.points, rows, batch_dims=1)
 
     def _framed(self, clouds: Any) -> Iterator[tuple[np.ndarray, Frame]]:
-        """Each cloud's real points, and its own frame."""
+        """Yields each cloud's real points, and its own frame."""
         if isinstance(clouds, tf.RaggedTensor):
             clouds = clouds.to_list()
         elif isinstance(clouds, ShapeSet):
             clouds = clouds.clouds
         if len(clouds) == 0:
             raise InputError("There are no clouds to encode.")
-        pad_value = self._pad_value
+        pad_value, normalization = self.pad_value, self.normalization
         for cloud in [clouds] if _is_one_cloud(clouds) else clouds:
             points = np.asarray(cloud)
             # Only to drop padding or to complain, since TensorFlow takes long over one cloud.
             if pad_value is not None or points.shape[1:] != (3,) or not len(points):
                 real = Clouds.of("clouds", points, pad_value=pad_value)
                 points = real.points.numpy()[: int(real.counts)]
-            yield points, frame_of(points, self.normalization)
+            yield points, frame_of(points, normalization)
+
+    def _placed(self, clouds: Any) -> Iterator[np.ndarray]:
+        """Yields each cloud in the model's frame, and refuses one that is nowhere near."""
+        shared, normalization = self.frame, self.normalization
+        for points, own in self._framed(clouds):
+            placed = own.then(shared).apply(points)
+            if normalization in ("centered", "dataset"):
+                box = bounds_of(placed)
+                if np.abs(box).max() > _FARTHEST or 0 < np.ptp(box, axis=0).max() < _SMALLEST:
+                    raise InputError(
+                        f"A cloud from {bounds_of(points)[0]} to {bounds_of(points)[1]} is unlike "
+                        f"the training shapes, about {shared.scale:.3g} across. Check its units "
+                        'and its place; only the normalisation "shape" takes any.'
+                    )
+            yield placed
 
 
 def _is_one_cloud(clouds: Any) -> bool:

@@ -1,125 +1,307 @@
 """What every model's training needs."""
 
-import contextlib
+import inspect
 import random
-from collections.abc import Callable, Sequence
-from typing import Any, Self, cast
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, ClassVar, Self, cast
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from pcgen_tf import replicas
-from pcgen_tf.data import ShapeSet
-from pcgen_tf.data.augmentation import AXES
-from pcgen_tf.data.normalization import Frame, check_normalization
-from pcgen_tf.errors import InputError, InstallError, require_choice
-from pcgen_tf.models.iterators import freeing_in_background
-from pcgen_tf.models.step import Step
+from pcgen_tf import layers, replicas
+from pcgen_tf.data.feeding import ShapeDataset
+from pcgen_tf.data.passes import Passes
+from pcgen_tf.errors import InputError, InstallError
+from pcgen_tf.internals import layers_within
+from pcgen_tf.models.batches import Batch, Examples
+from pcgen_tf.models.fitting import Fit, in_calling_order
+from pcgen_tf.models.outlets import Endpoint, View, in_float32
+from pcgen_tf.models.placed import Placed
+from pcgen_tf.models.step import Step, Terms, current_step, within
+from pcgen_tf.models.variables import add_state, value_of
+from pcgen_tf.ops import library
 
 _INFERENCE_POINTS = 2**16
 
-Terms = dict[str, tf.Tensor]
+# An optimizer, with the variables that it updates.
+Update = tuple[keras.optimizers.Optimizer, list[keras.Variable]]
 
 
-class Trainable(keras.Model):
-    """A model with its own steps. A subclass gives `step`.
-
-    `fit` sets the first three arguments when its dataset comes straight from `to_dataset`.
+class Trainable(Placed):
+    """A model with its own steps. A subclass gives `call`, `step` and `loss_terms`.
 
     Args:
-        normalization: How the training clouds were normalised.
-        frame: The shift and scale that they shared.
-        up: Their axis that points up.
         seed: For the noise of training. By default it follows `keras.utils.set_random_seed`.
+
+    The other arguments are those of `Placed`.
     """
 
+    # The logs that `loss_terms` gives, after the first, which is that of `compute_loss`.
+    logged: ClassVar[Sequence[str]]
+    # Those that a progress bar shows, with their labels.
+    headlines: ClassVar[Mapping[str, str]]
+
     def __init__(
-        self,
-        normalization: str = "none",
-        seed: int | None = None,
-        frame: Sequence[Any] | None = None,
-        up: str = "y",
-        **kwargs: Any,
+        self, normalization: str | None = None, seed: int | None = None, **kwargs: Any
     ) -> None:
         if (backend := keras.backend.backend()) != "tensorflow":
             raise InstallError(
                 f"Keras is using {backend}, and these models need TensorFlow. Set "
                 "KERAS_BACKEND=tensorflow before Python starts."
             )
-        super().__init__(**kwargs)
-        check_normalization(normalization)
-        require_choice("up", up, *AXES)
-        if frame is None and normalization in ("centered", "dataset"):
-            raise InputError(f"The normalisation {normalization!r} needs `frame=shapes.frame` too.")
-        self.normalization, self.up = normalization, up
-        self._set_frame(Frame(*frame or ()))
+        super().__init__(normalization, **kwargs)
         self.seed = random.getrandbits(31) if seed is None else seed
-        self.steps_trained = self.add_weight(
-            (), "zeros", "int64", trainable=False, aggregation="only_first_replica", name="steps"
-        )
-        self.means: dict[str, keras.metrics.Mean] = {}
+        self.steps_trained = add_state(self, "steps", np.int64(0))
+        self.means = {name: keras.metrics.Mean(name, dtype="float32") for name in self.logged}
+        self.current_fit: Fit | None = None
+        self._predicts_in: Any = None
+        # Not by `build`, after which a subclass could add no weights or metrics.
+        self.built = True
 
-    @property
-    def frame(self) -> Frame:
-        return Frame(tuple(self._frame[:3].tolist()), float(self._frame[3]))
-
-    def _set_frame(self, frame: Frame) -> None:
-        # An array, since Keras would wrap a tuple and try to save it as state.
-        self._frame = np.array([*frame.centre, frame.scale], np.float64)
-
-    def step(self, data: Any, training: bool) -> Terms:
+    def step(self, batch: Batch, training: bool) -> Terms:
+        """Works on one batch, with `run`, and returns the logs."""
         raise NotImplementedError
+
+    def loss_terms(self, y: Any, y_pred: tf.Tensor, step: Step) -> Terms:
+        """Returns the term "loss" and those that are `logged`, each with a value per example."""
+        raise NotImplementedError
+
+    def added_losses(self, y: Any) -> list[tf.Tensor]:
+        """Returns what regularisers and `add_loss` add to this step's loss."""
+        return list(self.losses)
+
+    def input_signature(self) -> tf.TensorSpec:
+        """Describes what calling the model takes."""
+        raise NotImplementedError
+
+    def infer(self, inputs: Any, **kwargs: Any) -> tf.Tensor:
+        """Runs `forward` on a user's inputs, and returns outputs in the user's coordinates."""
+        raise NotImplementedError
+
+    def fit_callbacks(self) -> list[keras.callbacks.Callback]:
+        """Returns callbacks that every `fit` of this model needs, after the user's."""
+        return []
+
+    def finish_fit(self, last_logs: Mapping[str, float], progress: bool) -> None:
+        """Does whatever follows the last epoch."""
+
+    def views(self, samples: int, clouds: Any) -> Iterator[View]:
+        """Yields what TensorBoard shows: so many samples, and what the model makes of `clouds`."""
+        yield from ()
+
+    def __call__(self, inputs: Any, **kwargs: Any) -> tf.Tensor:
+        if isinstance(inputs, keras.KerasTensor):
+            return self.forward(inputs, **kwargs)
+        with within(None):
+            return self.infer(inputs, **kwargs)
+
+    def forward(self, inputs: Any, **kwargs: Any) -> tf.Tensor:
+        """Runs `call` as Keras does, in the model's own frame."""
+        return super().__call__(inputs, **kwargs)
+
+    def compile(self, *args: Any, **kwargs: Any) -> None:
+        if kwargs.get("loss_weights") is not None:
+            raise InputError("There is one loss, so `loss_weights` has no effect.")
+        is_open = kwargs.get("jit_compile", "auto") == "auto" and not kwargs.get("run_eagerly")
+        if is_open and self._is_quicker_under_xla():
+            kwargs["jit_compile"] = True
+        super().compile(*args, **kwargs)
+
+    def _is_quicker_under_xla(self) -> bool:
+        # Keras never uses XLA on a CPU, but PointNet++ repays its compiling there too.
+        parts = layers_within(self)
+        possible = all(each.supports_jit for each in parts)
+        alone = self.distribute_strategy.num_replicas_in_sync == 1
+        return possible and alone and any(isinstance(x, layers.SetAbstraction) for x in parts)
+
+    def fit(
+        self,
+        x: Any = None,
+        y: Any = None,
+        batch_size: int | None = None,
+        epochs: int = 1,
+        verbose: Any = "auto",
+        callbacks: Any = None,
+        validation_split: float = 0.0,
+        validation_data: Any = None,
+        shuffle: bool = True,
+        class_weight: Any = None,
+        sample_weight: Any = None,
+        initial_epoch: int = 0,
+        steps_per_epoch: int | None = None,
+        validation_steps: int | None = None,
+        validation_batch_size: int | None = None,
+        validation_freq: Any = 1,
+    ) -> keras.callbacks.History:
+        """Trains as Keras does, on clouds at their real size. `x` may also be a `ShapeSet`."""
+        training, held_out = Examples(x, y, sample_weight), None
+        if validation_data is not None:
+            held_out = Examples(*keras.utils.unpack_x_y_sample_weight(validation_data))
+        elif validation_split:
+            training, held_out = training.split(validation_split)
+        data = self._labelled(training.batched(batch_size, steps_per_epoch, shuffle), training=True)
+        batches, validation = self.for_training(data), None
+        if held_out is not None:
+            size = validation_batch_size or batch_size
+            validation = self._test_batches(held_out, size, validation_steps)
+        fit = Fit(data, batches, validation, self._all_callbacks(callbacks, data), initial_epoch)
+        self.current_fit = fit
+        try:
+            with fit.announced(self):
+                history = super().fit(
+                    batches,
+                    epochs=epochs,
+                    verbose=verbose,
+                    callbacks=fit.callbacks,
+                    validation_data=validation,
+                    shuffle=shuffle and isinstance(batches, keras.utils.PyDataset),
+                    class_weight=class_weight,
+                    initial_epoch=fit.initial_epoch,
+                    steps_per_epoch=steps_per_epoch,
+                    validation_steps=validation_steps,
+                    validation_freq=validation_freq,
+                )
+                self.finish_fit({k: v[-1] for k, v in history.history.items()}, verbose != 0)
+        finally:
+            self.current_fit = None
+        return history
+
+    def _all_callbacks(self, given: Any, data: Any) -> list[keras.callbacks.Callback]:
+        if isinstance(given, keras.callbacks.CallbackList):
+            given = given.callbacks
+        callbacks = [*keras.tree.flatten(given or []), *self.fit_callbacks()]
+
+        def follow_steps(*_: Any) -> None:
+            data.order.next_pass = int(value_of(self.steps_trained)) // len(data.order)
+
+        if isinstance(data, Passes):
+            callbacks.append(keras.callbacks.LambdaCallback(on_epoch_begin=follow_steps))
+        return in_calling_order(callbacks)
+
+    def evaluate(
+        self,
+        x: Any = None,
+        y: Any = None,
+        batch_size: int | None = None,
+        verbose: Any = "auto",
+        sample_weight: Any = None,
+        steps: int | None = None,
+        *args: Any,
+        **kwargs: Any,
+    ) -> Any:
+        """Scores as Keras does, on clouds at their real size. The loss is in the model's frame."""
+        if self.current_fit is None or x is not self.current_fit.validation:
+            x = self._test_batches(Examples(x, y, sample_weight), batch_size, steps)
+        return super().evaluate(x, None, None, verbose, None, steps, *args, **kwargs)
+
+    def _test_batches(self, examples: Examples, batch_size: int | None, steps: int | None) -> Any:
+        data = examples.batched(batch_size, steps, shuffle=False)
+        return self.for_testing(self._labelled(data, training=False))
+
+    def _labelled(self, data: Any, training: bool) -> Any:
+        if self.needs_labels(training) and isinstance(data, ShapeDataset):
+            return data.labelled(self.class_names)
+        return data
+
+    def train_on_batch(self, x: Any, *args: Any, **kwargs: Any) -> Any:
+        if not self.coordinates.adapted:
+            self.adapt(x)
+        return super().train_on_batch(x, *args, **kwargs)
+
+    def predict(self, x: Any, batch_size: int | None = None, *args: Any, **kwargs: Any) -> Any:
+        # Latent vectors are no clouds, and Keras's own batches do for them.
+        if self.input_signature().shape.rank == 3:
+            x = Examples(x).batched(batch_size, None, shuffle=False)
+        return super().predict(x, batch_size, *args, **kwargs)
+
+    def make_predict_function(self, force: bool = False) -> None:
+        # These two are built into the graph, and change with `adapt` or `load_weights`.
+        now = f"{self.normalization} {self.frame.dtype}"
+        super().make_predict_function(force or now != self._predicts_in)
+        self._predicts_in = now
 
     @tf.autograph.experimental.do_not_convert
     def train_step(self, data: Any) -> Terms:
-        logs = self.step(data, training=True)
+        logs = self.step(self.batch_of(data, training=True), training=True)
         self.steps_trained.assign_add(1)
-        return logs
+        return self._as_keras_expects(logs)
 
     @tf.autograph.experimental.do_not_convert
     def test_step(self, data: Any) -> Terms:
-        return self.step(data, training=False)
+        logs = self.step(self.batch_of(data, training=False), training=False)
+        return self._as_keras_expects(logs)
 
-    def fit(self, x: Any = None, *args: Any, **kwargs: Any) -> keras.callbacks.History:
-        given = kwargs.get("callbacks") or []
-        # A callback that saves the others' state must come after them.
-        callbacks = sorted(keras.tree.flatten(given), key=lambda x: hasattr(x, "meet"))
-        feed = getattr(x, "feed", None)
-        for callback in filter(lambda x: hasattr(x, "meet"), callbacks):
-            callback.meet(callbacks, feed and feed.shapes.fingerprint())
-        if feed:
-            self.adopt(feed.shapes)
+    def _as_keras_expects(self, logs: Terms) -> Terms:
+        # Among workers, Keras averages each log over a first axis.
+        if replicas.has_workers(self.distribute_strategy):
+            return {name: tf.reshape(value, [1]) for name, value in logs.items()}
+        return logs
 
-            def follow_steps(*_: Any) -> None:
-                feed.next_pass = value_of(self.steps_trained) // len(feed)
+    def begin_step(
+        self, size: Any, weights: tf.Tensor | None, training: bool, name: str | None = None
+    ) -> Step:
+        """Starts a step on `size` examples. One with a `name` has noise of its own."""
+        # Validation always gets the same noise, so that its scores compare across epochs.
+        number = tf.identity(self.steps_trained) if training else tf.constant(-1, tf.int64)
+        seed = f"{self.seed} {name}" if name else str(self.seed)
+        return Step(seed, number, size, weights, training)
 
-            callbacks.append(keras.callbacks.LambdaCallback(on_epoch_begin=follow_steps))
-        if isinstance(x, tf.data.Dataset):
-            # Keras's default is to shuffle, and to warn that with a dataset it cannot.
-            kwargs.setdefault("shuffle", False)
-        # Unless they came by position, or as a list that Keras has set up already.
-        if len(args) < 5 and not isinstance(given, keras.callbacks.CallbackList):
-            kwargs["callbacks"] = callbacks
-        try:
-            return super().fit(x, *args, **kwargs)
-        except BaseException as error:
-            # Keras tells callbacks nothing when training is cut short.
-            for callback in reversed(callbacks):
-                # Whatever stopped training, such as a full disk, is the error to report.
-                with contextlib.suppress(*[OSError] * isinstance(error, Exception)):
-                    if getattr(callback, "_model", None) is self:
-                        getattr(callback, "on_train_interrupted", lambda: None)()
-            raise
+    def run(self, step: Step, x: tf.Tensor, y: Any, update: Update) -> tuple[tf.Tensor, tf.Tensor]:
+        """Calls the model and `compute_loss`, and in training updates. Returns both results."""
+        optimizer, variables = update
+        # As in Keras, an override need not take `training`.
+        takes_it = "training" in inspect.signature(self.compute_loss).parameters
+        options = {"training": step.training} if takes_it else {}
+        with within(step), tf.GradientTape(watch_accessed_variables=step.training) as tape:
+            y_pred = self.forward(x, training=step.training)
+            loss = tf.cast(self.compute_loss(x, y, y_pred, step.weights, **options), tf.float32)
+            if loss.shape.rank:
+                raise InputError(f"`compute_loss` must give one number; it gave {loss.shape}.")
+            objective = optimizer.scale_loss(loss * step.share)
+        if step.training:
+            optimizer.apply(tape.gradient(objective, variables), variables)
+        if "loss" not in step.terms:
+            # An override has left our loss out, but the logs still report its terms.
+            step.terms |= self.loss_terms(y, y_pred, step)
+        return y_pred, loss
 
-    def adopt(self, shapes: ShapeSet) -> None:
-        """Takes over the coordinates of the shapes that it is about to train on."""
-        self.normalization, self.up = shapes.normalization, shapes.up
-        self._set_frame(shapes.frame)
+    def compute_loss(
+        self,
+        x: Any = None,
+        y: Any = None,
+        y_pred: Any = None,
+        sample_weight: Any = None,
+        training: bool = True,
+    ) -> tf.Tensor:
+        """Returns the mean loss of this replica's examples, with any added terms.
+
+        Override it to add or replace terms. In a step, all clouds are in the model's own frame.
+        """
+        if (step := current_step()) is None:
+            return super().compute_loss(x, y, y_pred, sample_weight, training)
+        step.terms |= self.loss_terms(y, y_pred, step)
+        each = step.terms["loss"] if sample_weight is None else step.terms["loss"] * sample_weight
+        mean = tf.math.divide_no_nan(tf.reduce_sum(each), tf.cast(step.size, tf.float32))
+        return mean + sum(tf.cast(tf.reduce_sum(x), tf.float32) for x in self.added_losses(y))
+
+    def record(self, step: Step, loss: tf.Tensor) -> None:
+        """Adds to the logged means, which are over examples and not over batches."""
+        total, *others = self.logged
+        weight = tf.reduce_sum(step.weights)
+        each = tf.math.divide_no_nan(loss * tf.cast(step.size, tf.float32), weight)
+        self.means[total].update_state(each, weight)
+        for name in others:
+            self.means[name].update_state(step.terms[name], step.weights)
 
     @property
-    def optimizers(self) -> list[tuple[keras.optimizers.Optimizer, list[keras.Variable]]]:
-        """Each with the variables that it updates."""
+    def metrics(self) -> list[keras.metrics.Metric]:
+        # Keras's own tracker of the loss would stay empty.
+        total = self.means[self.logged[0]]
+        return [total, *(each for each in super().metrics if each.name not in ("loss", total.name))]
+
+    @property
+    def optimizers(self) -> list[Update]:
         return [(self.optimizer, self.trainable_variables)]
 
     def build_optimizers(self) -> None:
@@ -129,14 +311,14 @@ class Trainable(keras.Model):
                     optimizer.build(variables)
 
     def training_variables(self) -> list[keras.Variable]:
-        """All that the next step depends on."""
+        """Lists all variables that the next step depends on."""
         if not self.compiled:
             return list(self.variables)
         self.build_optimizers()
         return [*self.variables, *(x for each, _ in self.optimizers for x in each.variables)]
 
     def standalone(self) -> Self:
-        """Itself; or among workers a copy, since saving the logs would wait for the others."""
+        """Returns itself; or among workers a copy, since saving would wait for the others."""
         if not replicas.has_workers(self.distribute_strategy):
             return self
 
@@ -146,93 +328,30 @@ class Trainable(keras.Model):
                 copy.training_variables(), self.training_variables(), strict=True
             ):
                 theirs.assign(ours.numpy())
+            copy.trained_on = self.trained_on
             return copy
 
-        return cast(Self, replicas.on_its_own(copied))
+        return cast(Self, replicas.outside_strategy(copied))
 
-    @staticmethod
-    def in_batches(function: Callable[[Any], Any], inputs: np.ndarray, points: int) -> np.ndarray:
-        """For inputs that each make or take so many points."""
-        size = int(np.clip(_INFERENCE_POINTS // points, 1, 256))
-        starts = range(0, max(len(inputs), 1), size)
-        return np.concatenate([function(inputs[at : at + size]) for at in starts])
-
-    def track(self, *names: str) -> None:
-        """Declares the terms that `record` will be given."""
-        self.means.update({name: keras.metrics.Mean(name, dtype="float32") for name in names})
-
-    @property
-    def metrics(self) -> list[keras.metrics.Metric]:
-        # Keras's own tracker of the loss would stay empty.
-        first = list(self.means.values())[:1]
-        others = (each for each in super().metrics if each.name not in ("loss", first[0].name))
-        return [*first, *others]
-
-    def begin_step(self, size: Any, weights: tf.Tensor | None, training: bool) -> Step:
-        # Validation always gets the same noise, so that its scores compare across epochs.
-        number = tf.identity(self.steps_trained) if training else tf.constant(-1, tf.int64)
-        return Step(self.seed, number, size, weights)
-
-    def descend(
+    def export(
         self,
-        optimizer: keras.optimizers.Optimizer,
-        variables: Sequence[keras.Variable],
-        step: Step,
-        compute_terms: Callable[[], Terms],
-    ) -> Terms:
-        """One update against the term "loss". Each term has one value for each example."""
-        with tf.GradientTape() as tape:
-            terms = compute_terms()
-            objective = optimizer.scale_loss(step.share_of_mean(terms["loss"]))
-        optimizer.apply(tape.gradient(objective, variables), variables)
-        return terms
-
-    def record(self, step: Step, terms: Terms) -> None:
-        """Adds to the logged means, which are over examples and not over batches."""
-        for name, mean in self.means.items():
-            mean.update_state(terms[name], step.weights)
-
-    def build(self, input_shape: Any = None) -> None:
-        """Nothing to do: the constructor builds every layer."""
-
-    def _maybe_symbolic_build(self, *args: Any, **kwargs: Any) -> None:
-        # Under a strategy Keras averages the replicas' first batches, and fails if they are uneven.
-        self.build_optimizers()
-
-    def _resolve_auto_jit_compile(self) -> bool:
-        # Keras never uses XLA on a CPU, but some layers repay its compiling there too.
-        layers = self._flatten_layers()
-        repays = any(getattr(layer, "quicker_under_xla", False) for layer in layers)
-        possible = not self._distribute_strategy and all(layer.supports_jit for layer in layers)
-        return (repays and possible) or bool(super()._resolve_auto_jit_compile())
-
-    def _make_function(self, step_function: Callable[[Any], Terms]) -> Any:
-        # Among workers, Keras averages each log over a first axis.
-        @tf.autograph.experimental.do_not_convert
-        def with_an_axis(data: Any) -> Terms:
-            return {name: tf.reshape(value, [1]) for name, value in step_function(data).items()}
-
-        step = with_an_axis if replicas.has_workers(self.distribute_strategy) else step_function
-        return freeing_in_background(super()._make_function(step))
+        filepath: Any,
+        format: str = "tf_saved_model",
+        verbose: bool | None = None,
+        input_signature: Any = None,
+        **kwargs: Any,
+    ) -> None:
+        """Exports what `predict` computes, as Keras does. `export_decoder` writes a sampler."""
+        with library.standard_ops(), in_float32(self):
+            Endpoint(self, [self.input_signature()], "output").require_standard_ops("model")
+            signature = input_signature or [self.input_signature()]
+            super().export(str(filepath), format, verbose, signature, **kwargs)
 
     def get_config(self) -> dict[str, Any]:
-        return {
-            "name": self.name,
-            "dtype": keras.dtype_policies.serialize(self.dtype_policy),
-            "normalization": self.normalization,
-            "frame": [list(self.frame.centre), self.frame.scale],
-            "up": self.up,
-            "seed": self.seed,
-        }
+        return {**super().get_config(), "seed": self.seed}
 
-    @classmethod
-    def from_config(cls, config: dict[str, Any]) -> Self:
-        arguments = {key: keras.saving.deserialize_keras_object(x) for key, x in config.items()}
-        for key, part in arguments.items():
-            # Keras puts this off until the whole is made, but our constructors call their parts.
-            if isinstance(part, keras.Model) and not part.built:
-                part.build_from_config(config[key].get("build_config"))
-        return cls(**arguments)
+    def build_from_config(self, config: Any) -> None:
+        """Does nothing, since the constructor builds every layer."""
 
     def get_compile_config(self) -> dict[str, Any]:
         # Saving asks for this first, and loading expects the optimizers' state.
@@ -246,12 +365,8 @@ class Trainable(keras.Model):
         self.build_optimizers()
 
 
-def value_of(counter: keras.Variable) -> int:
-    # Also while an export is being traced.
-    with tf.init_scope():
-        return int(counter.numpy())
-
-
-def penalties_of(network: keras.Model) -> Any:
-    """What its regularisers add to the loss."""
-    return sum(tf.cast(tf.reduce_sum(each), tf.float32) for each in network.losses)
+def in_batches(function: Callable[[Any], Any], inputs: np.ndarray, points: int) -> np.ndarray:
+    """Applies a function to a few inputs at a time, each of which makes or takes `points`."""
+    size = int(np.clip(_INFERENCE_POINTS // points, 1, 256))
+    starts = range(0, max(len(inputs), 1), size)
+    return np.concatenate([function(inputs[at : at + size]) for at in starts])

@@ -1,34 +1,38 @@
 """A classifier, whose pooled features serve the Frechet distances."""
 
-import dataclasses
 import hashlib
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import keras
 import numpy as np
 import tensorflow as tf
 
 from pcgen_tf import layers, networks
-from pcgen_tf.data import ShapeSet
 from pcgen_tf.errors import InputError
 from pcgen_tf.models.adam import optimizer_from
-from pcgen_tf.models.base import Terms, Trainable, penalties_of
-from pcgen_tf.models.shape_model import in_float32
-from pcgen_tf.models.step import Step
+from pcgen_tf.models.base import Trainable, in_batches
+from pcgen_tf.models.batches import Batch
+from pcgen_tf.models.coordinates import own_frames
+from pcgen_tf.models.outlets import POINTS, in_float32
+from pcgen_tf.models.step import Step, Terms, current_step
+from pcgen_tf.ops.clouds import Clouds
 
 _MOST_HIDDEN, _DROPOUT, _SMOOTHING = 512, 0.4, 0.1
 
 
 @keras.saving.register_keras_serializable("pcgen_tf")
 class Classifier(Trainable):
-    """Clouds [B, N, 3] -> logits. `fit` takes clouds and labels, or a dataset from `to_dataset`.
+    """Maps clouds [B, N, 3] to logits. `fit` takes labels too, or a dataset from `to_dataset`.
 
     Args:
         class_names: Such as `shapes.class_names`; or their number.
         backbone: A name for `networks.backbone`, or any Keras model [B, N, 3] -> [B, F].
         **kwargs: Those of `Trainable`.
     """
+
+    logged: ClassVar = ("loss", "accuracy")
+    headlines: ClassVar = {"accuracy": "accuracy", "val_accuracy": "val"}
 
     def __init__(
         self,
@@ -44,7 +48,7 @@ class Classifier(Trainable):
                 "A classifier needs shapes of at least two categories, each in a folder."
             )
         self.backbone = networks.backbone(backbone) if isinstance(backbone, str) else backbone
-        size = getattr(self.backbone, "input_shape", (None, None, 3))[1] or 64
+        size = self.input_signature().shape[1] or 64
         width = self.backbone(keras.ops.zeros((1, size, 3))).shape[-1]
         hidden = min(_MOST_HIDDEN, 4 * width)
         self.hidden = keras.Sequential(
@@ -59,78 +63,60 @@ class Classifier(Trainable):
         )
         self.logits = keras.layers.Dense(len(self.class_names), dtype="float32", name="logits")
         self.logits.build((None, hidden))
-        self.track("loss", "accuracy")
-        self.build()
 
     def compile(self, optimizer: Any = "adam", **kwargs: Any) -> None:
-        """The loss is cross-entropy with smoothed labels."""
+        """Takes no loss, since its own is cross-entropy with smoothed labels."""
         if kwargs.get("loss"):
             raise InputError("A Classifier has its own loss.")
         super().compile(optimizer_from(optimizer), **kwargs)
 
-    def fit(self, x: Any = None, *args: Any, **kwargs: Any) -> keras.callbacks.History:
-        labels = args[0] if args else kwargs.get("y")
-        if labels is not None and not np.isin(labels, range(len(self.class_names))).all():
-            raise InputError(f"Labels must be whole numbers from 0 to {len(self.class_names) - 1}.")
-        if "validation_data" in kwargs:
-            kwargs["validation_data"] = self._labelled(kwargs["validation_data"])
-        return super().fit(self._labelled(x), *args, **kwargs)
-
-    def evaluate(self, x: Any = None, *args: Any, **kwargs: Any) -> Any:
-        return super().evaluate(self._labelled(x), *args, **kwargs)
+    def needs_labels(self, training: bool) -> bool:
+        return True
 
     def call(self, clouds: tf.Tensor, training: bool = False) -> tf.Tensor:
-        return self._logits(clouds, None)
+        step = current_step()
+        training = bool(step and step.training)
+        hidden = self.hidden(self.backbone(clouds, training=training), training=training)
+        if step and step.training:
+            kept = step.uniform("dropout", hidden.shape[1:]) >= _DROPOUT
+            hidden *= tf.cast(kept, tf.float32) / (1 - _DROPOUT)
+        return self.logits(hidden)
 
-    def step(self, data: Any, training: bool) -> Terms:
-        clouds, labels, weights = keras.utils.unpack_x_y_sample_weight(data)
-        if labels is None:
-            raise InputError(
-                "A Classifier needs labels: use `to_dataset(labels=True)`, or pass `y`."
-            )
-        labels = tf.reshape(tf.cast(labels, tf.int64), [-1])
-        step = self.begin_step(tf.shape(clouds)[0], weights, training)
+    def input_signature(self) -> tf.TensorSpec:
+        size = networks.stated_shape(self.backbone, rank=3)[1]
+        return tf.TensorSpec([None, size, 3], self.frame.dtype, POINTS)
 
-        def compute_terms() -> Terms:
-            logits = self._logits(tf.cast(clouds, tf.float32), step if training else None)
-            wanted = tf.one_hot(labels, len(self.class_names)) * (1 - _SMOOTHING)
-            wanted += _SMOOTHING / len(self.class_names)
-            loss = penalties_of(self) - tf.reduce_sum(wanted * tf.nn.log_softmax(logits), axis=-1)
-            right = tf.cast(tf.argmax(logits, axis=-1) == labels, tf.float32)
-            return {"loss": loss, "accuracy": right, "logits": logits}
+    def infer(self, inputs: Any, **kwargs: Any) -> tf.Tensor:
+        clouds = Clouds.of("clouds", inputs)
+        normalized = own_frames(clouds, self.normalization).apply(clouds.without_padding())
+        return self.forward(self.coordinates.place(normalized), **kwargs)
 
-        terms = (
-            self.descend(*self.optimizers[0], step, compute_terms) if training else compute_terms()
-        )
-        self.record(step, terms)
-        return dict(self.compute_metrics(clouds, labels, terms["logits"], weights))
+    def step(self, batch: Batch, training: bool) -> Terms:
+        clouds, labels = self.coordinates.place(batch.clouds), tf.cast(batch.labels, tf.int64)
+        step = self.begin_step(tf.shape(clouds)[0], batch.weights, training)
+        logits, loss = self.run(step, clouds, labels, self.optimizers[0])
+        self.record(step, loss)
+        return dict(self.compute_metrics(clouds, labels, logits, batch.weights))
+
+    def loss_terms(self, y: Any, y_pred: tf.Tensor, step: Step) -> Terms:
+        count = len(self.class_names)
+        wanted = tf.one_hot(y, count) * (1 - _SMOOTHING) + _SMOOTHING / count
+        return {
+            "loss": -tf.reduce_sum(wanted * tf.nn.log_softmax(y_pred), axis=-1),
+            "accuracy": tf.cast(tf.argmax(y_pred, axis=-1) == y, tf.float32),
+        }
 
     def features(self, clouds: Any) -> np.ndarray:
-        """The pooled features [n, F] of clouds [n, N, 3], taken as they are."""
+        """Returns the pooled features [n, F] of clouds [n, N, 3] that are about a unit across."""
         clouds = np.asarray(clouds, np.float32)
         with in_float32(self.backbone):
-            return self.in_batches(self.backbone, clouds, 4 * clouds.shape[1])
+            return in_batches(self.backbone, clouds, 4 * clouds.shape[1])
 
     def fingerprint(self) -> str:
-        """The SHA-256 of the backbone's weights: scores from other weights do not compare."""
+        """Hashes the backbone's weights, since scores from other weights do not compare."""
         weights = (np.asarray(each, "<f4").tobytes() for each in self.backbone.get_weights())
         return hashlib.sha256(b"".join(weights)).hexdigest()
 
     def get_config(self) -> dict[str, Any]:
         backbone = keras.saving.serialize_keras_object(self.backbone)
         return {**super().get_config(), "class_names": list(self.class_names), "backbone": backbone}
-
-    def _logits(self, clouds: tf.Tensor, step: Step | None) -> tf.Tensor:
-        training = step is not None
-        hidden = self.hidden(self.backbone(clouds, training=training), training=training)
-        if step:
-            kept = step.uniform("dropout", hidden.shape[1:]) >= _DROPOUT
-            hidden *= tf.cast(kept, tf.float32) / (1 - _DROPOUT)
-        return self.logits(hidden)
-
-    def _labelled(self, data: Any) -> Any:
-        """A dataset from `to_dataset` again, with labels that count as this model's do."""
-        if not (feed := getattr(data, "feed", None)):
-            return data
-        shapes: ShapeSet = feed.shapes.with_classes(self.class_names)
-        return dataclasses.replace(feed, shapes=shapes, labels=True).dataset()

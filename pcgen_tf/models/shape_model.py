@@ -1,19 +1,18 @@
 """What every model that makes shapes offers once trained."""
 
-import contextlib
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from pcgen_tf.errors import InputError, require_at_least
-from pcgen_tf.models.base import Trainable
-from pcgen_tf.models.step import Step
-from pcgen_tf.networks.deformation import even_directions
-from pcgen_tf.networks.generators import output_limit
+from pcgen_tf import networks
+from pcgen_tf.errors import InputError, ResultError, require_at_least
+from pcgen_tf.models.base import Trainable, in_batches
+from pcgen_tf.models.outlets import POINTS, TRIAL_BATCHES, Endpoint, Trial, View, in_float32
+from pcgen_tf.models.step import current_step
 
 _MOST_SAMPLED_POINTS = 2**29
 
@@ -28,8 +27,6 @@ class ShapeModel(Trainable):
         **kwargs: Those of `Trainable`.
     """
 
-    class_names: Sequence[str] = ()
-
     def __init__(
         self, decoder: keras.Model, latent_dim: int | None, num_points: int | None, **kwargs: Any
     ) -> None:
@@ -37,55 +34,67 @@ class ShapeModel(Trainable):
         self.decoder = decoder
         self.latent_dim, self.num_points = _decoder_sizes(decoder, latent_dim, num_points)
 
-    def fit(self, x: Any = None, *args: Any, **kwargs: Any) -> keras.callbacks.History:
-        self.require_in_range(x)
-        return super().fit(x, *args, **kwargs)
+    @property
+    def output_limit(self) -> float:
+        return networks.output_limit(self.decoder)
 
-    def require_in_range(self, data: Any) -> None:
-        """Refuses arrays and `to_dataset`'s datasets that the decoder could never match."""
-        if (limit := output_limit(self.decoder)) == np.inf:
-            return
-        reach = 0.0
-        if feed := getattr(data, "feed", None):
-            reach = feed.shapes.reach()
-        elif isinstance(data, np.ndarray | tf.Tensor):
-            reach = float(np.nanmax(np.abs(data)))
-        if reach > 1.01 * limit:
-            raise InputError(
-                f"The generator makes coordinates within {limit} of 0, but the shapes reach "
-                f'{reach:.3g}. Use the normalisation "shape", or a generator with no such limit.'
-            )
+    @property
+    def any_point_count(self) -> bool:
+        return isinstance(self.decoder, networks.AnySizeGenerator)
 
     def decode(self, latents: Any, num_points: int | None = None) -> np.ndarray:
-        """Latent vectors [..., L] -> clouds [..., N, 3], at their real size if training kept it."""
+        """Turns latent vectors [..., L] into clouds [..., N, 3], like those it trained on."""
         latents, size = np.asarray(latents, np.float32), self.point_count(num_points)
         if latents.shape[-1:] != (self.latent_dim,):
             raise InputError(
                 f"Latent vectors must have shape [..., {self.latent_dim}]; got {latents.shape}."
             )
         decoded = functools.partial(self.output_from, num_points=size)
-        clouds = self.in_batches(decoded, latents.reshape(-1, self.latent_dim), size)
+        clouds = in_batches(decoded, latents.reshape(-1, self.latent_dim), size)
         return clouds.reshape(*latents.shape[:-1], size, 3)
 
     def sample(
         self,
         count: int,
         seed: int | None = None,
+        method: str = "prior",
+        clouds: Any = None,
+        components: int = 2,
         *,
         category: str | int | None = None,
         num_points: int | None = None,
     ) -> np.ndarray:
-        """`count` new clouds [count, N, 3]. With one seed, a larger count starts the same.
+        """Makes new clouds [count, N, 3]. With one seed, a larger count starts the same.
 
-        Only a deformation generator can make another `num_points` than it trained with.
+        Args:
+            method: With `clouds` and `components`, it is for a `VAE`, which has other ways too.
+            category: A name or a synset, if the model has `class_names`; by default any.
+            num_points: Only the generator "deform" can make another number than it trained with.
         """
-        noise, labels = self.noise(count, seed, num_points), self.labels_for(count, seed, category)
-        return self.decode(self.latents_from(noise, labels), num_points)
+        if count * self.point_count(num_points) > _MOST_SAMPLED_POINTS:
+            raise InputError(f"{count} shapes are more than the limit of 2^29 points in one go.")
+        latents = self.sample_latents(count, seed, method, clouds, components, category)
+        return self.decode(latents, num_points)
+
+    def sample_latents(
+        self,
+        count: int,
+        seed: int | None = None,
+        method: str = "prior",
+        clouds: Any = None,
+        components: int = 2,
+        category: str | int | None = None,
+    ) -> np.ndarray:
+        """Draws the latent vectors [count, L] that `sample` decodes."""
+        if method != "prior" or clouds is not None:
+            raise InputError(f"The method {method!r} needs a VAE; this is a {type(self).__name__}.")
+        noise, labels = self.noise(count, seed), self.labels_for(count, seed, category)
+        return np.asarray(self.latents_from(noise, labels))
 
     def walk(
         self, steps: int = 8, seed: int | None = None, category: str | int | None = None
     ) -> np.ndarray:
-        """Clouds [steps, N, 3] from one new shape to another, each as likely as a sample."""
+        """Makes clouds [steps, N, 3] from one new shape to another, each as likely as a sample."""
         require_at_least(2, steps=steps)
         # A quarter circle between two draws of noise is standard normal all along.
         angles = np.linspace(0, np.pi / 2, steps, dtype=np.float32)
@@ -95,6 +104,26 @@ class ShapeModel(Trainable):
             self.latents_from(noise, None if labels is None else labels.repeat(steps))
         )
 
+    def codes_of(self, clouds: Any) -> np.ndarray:
+        """Returns the encoder's whole output, for clouds as `encode` takes them."""
+        raise InputError(f"A {type(self).__name__} has no encoder, so it cannot take your shapes.")
+
+    def encode(self, clouds: Any) -> np.ndarray:
+        """Turns clouds into latent vectors; a VAE gives the means of its posteriors.
+
+        It takes an array [B, N, 3], a list of clouds of any sizes, a `ShapeSet` or one cloud.
+        """
+        return self.codes_of(clouds)[..., : self.latent_dim]
+
+    def reconstruct(self, clouds: Any) -> np.ndarray:
+        """Encodes and decodes. Each result has the place and the size of its input."""
+        return self.decode(self.encode(clouds))
+
+    def interpolate(self, start: Any, end: Any, steps: int = 8) -> np.ndarray:
+        """Makes clouds [steps, N, 3] along the straight line between two clouds' latent vectors."""
+        require_at_least(2, steps=steps)
+        return self.decode(np.linspace(self.encode(start), self.encode(end), steps))
+
     def labels_for(self, count: int, seed: int | None, category: str | int | None = None) -> Any:
         if category is not None:
             raise InputError(
@@ -102,20 +131,19 @@ class ShapeModel(Trainable):
             )
 
     def point_count(self, num_points: int | None) -> int:
-        if num_points in (None, self.num_points):
+        """Checks that the model can make so many points. None stands for its own number."""
+        if num_points is None or num_points == self.num_points:
             return self.num_points
-        require_at_least(1, num_points=num_points or 0)
-        if not getattr(self.decoder, "any_point_count", False):
+        require_at_least(1, num_points=num_points)
+        if not self.any_point_count:
             raise InputError(
                 f"This model makes {self.num_points} points; only the generator 'deform' can make "
                 "another number."
             )
-        return num_points or 0
+        return num_points
 
-    def noise(self, count: int, seed: int | None, num_points: int | None = None) -> np.ndarray:
+    def noise(self, count: int, seed: int | None) -> np.ndarray:
         require_at_least(1, count=count)
-        if count * self.point_count(num_points) > _MOST_SAMPLED_POINTS:
-            raise InputError(f"{count} shapes are more than the limit of 2^29 points in one go.")
         return np.random.default_rng(seed).standard_normal((count, self.latent_dim), np.float32)
 
     @property
@@ -124,36 +152,60 @@ class ShapeModel(Trainable):
         return "standard normal"
 
     def latents_from(self, noise: Any, labels: Any = None) -> Any:
-        """The prior: standard normal noise [B, L] -> latent vectors, in standard ops."""
+        """Applies the prior to standard normal noise [B, L], in standard ops."""
         if self.prior_name is None:
             raise InputError(f"A plain {type(self).__name__} has no prior to sample; train a VAE.")
         return noise
 
     def prepare_to_sample(self) -> None:
-        """During `fit`: makes `sample` give what it would if training ended now."""
+        """Makes `sample`, during `fit`, give what it would if training ended now."""
 
-    def preview(self, count: int) -> np.ndarray:
-        """During `fit`: samples from fixed noise that are quick to make, and change nothing."""
-        return self.decode(self.noise(count, seed=0))
-
-    def points_from(
-        self, latents: tf.Tensor, step: Step | None = None, network: keras.Model | None = None
-    ) -> tf.Tensor:
-        """The decoder's output in float32; given a step, as in training."""
-        network = self.decoder if network is None else network
-        options: dict[str, Any] = {"training": step is not None}
-        if step and getattr(network, "any_point_count", False):
-            options["directions"] = step.normal("directions", [self.num_points, 3])
-        points = tf.cast(network(latents, **options), tf.float32)
-        return points + nan_unless_finite(latents)[:, None, None]
+    def points_from(self, latents: tf.Tensor, network: keras.Model) -> tf.Tensor:
+        """Runs a decoder for `call`, which in a step of training gives it that step's noise."""
+        step = current_step()
+        if step and step.training and isinstance(network, networks.AnySizeGenerator):
+            points = network.draw(latents, self.num_points, step.normal)
+        else:
+            points = network(latents, training=bool(step and step.training))
+        return tf.cast(points, tf.float32) + nan_unless_finite(latents)[:, None, None]
 
     def output_from(self, latents: tf.Tensor, num_points: int | None = None) -> tf.Tensor:
-        """What users get, in standard ops: the decoder, and then the shared frame undone."""
-        size, frame = self.point_count(num_points), self.frame
-        options = {} if size == self.num_points else {"directions": even_directions(size)}
+        """Does what `decode` does, for one batch and in standard ops."""
+        size = self.point_count(num_points)
         with in_float32(self.decoder):
-            points = tf.cast(self.decoder(latents, training=False, **options), frame.dtype)
-        return points * frame.scale + frame.centre if frame != type(frame)() else points
+            if size == self.num_points:
+                return self.coordinates.restore(self.decoder(latents, training=False))
+            return self.coordinates.restore(self.decoder.draw(latents, size))
+
+    def endpoints(self, num_points: int) -> Iterator[tuple[str, Endpoint]]:
+        """Yields the functions that other programs get, by name."""
+        decode = functools.partial(self.output_from, num_points=num_points)
+        spec = functools.partial(tf.TensorSpec, [None, self.latent_dim], tf.float32)
+        noises = [self.noise(batch, seed=batch) for batch in TRIAL_BATCHES]
+        decoded = [({"z": z}, self.decode(z, num_points)) for z in noises]
+        if not all(np.isfinite(clouds).all() for _, clouds in decoded):
+            raise ResultError("The model gives points that are NaN or infinite.")
+        yield "decoder", Endpoint(decode, [spec("z")], POINTS, decoded)
+        if self.prior_name:
+            inputs = [spec("noise")]
+            if self.class_names:
+                inputs.append(tf.TensorSpec([None], tf.int64, "label"))
+            trials = [self._sampling_trial(batch, num_points) for batch in TRIAL_BATCHES]
+            yield (
+                "sampler",
+                Endpoint(lambda *x: decode(self.latents_from(*x)), inputs, POINTS, trials),
+            )
+
+    def _sampling_trial(self, count: int, num_points: int) -> Trial:
+        inputs = {"noise": self.noise(count, seed=count)}
+        if self.class_names:
+            inputs["label"] = self.labels_for(count, seed=count)
+        return inputs, self.sample(count, seed=count, num_points=num_points)
+
+    def views(self, samples: int, clouds: Any) -> Iterator[View]:
+        if self.prior_name:
+            made = self.sample(samples, seed=0)
+            yield View("samples", made, in_3d=made)
 
     def get_config(self) -> dict[str, Any]:
         decoder = keras.saving.serialize_keras_object(self.decoder)
@@ -162,30 +214,15 @@ class ShapeModel(Trainable):
 
 
 def nan_unless_finite(inputs: Any) -> tf.Tensor:
-    """0 or NaN for each example, to add to outputs: oneDNN's ReLU would turn a NaN into 0."""
+    """Gives 0 or NaN for each example, to add to outputs: oneDNN's ReLU turns NaN into 0."""
     totals = tf.reduce_sum(tf.cast(inputs, tf.float32), axis=list(range(1, len(inputs.shape))))
     return tf.where(tf.math.is_finite(totals), 0.0, np.nan)
-
-
-@contextlib.contextmanager
-def in_float32(network: keras.Model) -> Iterator[None]:
-    """Half precision is for training: it would put coordinates on a grid, and does not export."""
-    mixed = [
-        (x, x.dtype_policy) for x in network._flatten_layers() if "mixed" in x.dtype_policy.name
-    ]
-    try:
-        for layer, _ in mixed:
-            layer._dtype_policy = keras.DTypePolicy("float32")
-        yield
-    finally:
-        for layer, policy in mixed:
-            layer._dtype_policy = policy
 
 
 def _decoder_sizes(
     decoder: keras.Model, latent_dim: int | None, num_points: int | None
 ) -> tuple[int, int]:
-    stated = getattr(decoder, "input_shape", (None, None))[-1]
+    stated = networks.stated_shape(decoder, rank=2)[-1]
     width = latent_dim or stated
     if width is None:
         raise InputError("The decoder does not state its input shape, so `latent_dim` is needed.")

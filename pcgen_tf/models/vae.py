@@ -1,11 +1,8 @@
 """The beta-VAE of Xiao, Fan and Liu, "Point Cloud Generation via Variational Auto-encoder"."""
 
-import dataclasses
-import functools
-import math
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, ClassVar
 
 import keras
 import numpy as np
@@ -17,12 +14,14 @@ from pcgen_tf.data.categories import key_of
 from pcgen_tf.errors import InputError, require_at_least, require_choice
 from pcgen_tf.models.active_units import ActiveUnits
 from pcgen_tf.models.autoencoder import AutoEncoder
-from pcgen_tf.models.base import Terms, value_of
-from pcgen_tf.models.priors import PRIORS, MixturePrior, Posteriors
-from pcgen_tf.models.step import Step
+from pcgen_tf.models.batches import Batch, first_batches, rewind
+from pcgen_tf.models.priors import PRIORS, Posteriors, Prior, RecentCodes
+from pcgen_tf.models.step import Step, Terms, current_step
+from pcgen_tf.models.variables import add_state, value_of
 
 _NEVER = -1
-_MOST_SHAPES_FOR_PRIOR, _MOST_SHAPES_FOR_PREVIEW, _PREVIEW_ROUNDS = 16384, 128, 5
+_STANDARD_NORMAL = "standard normal"
+_MOST_SHAPES_FOR_PRIOR = 16384
 
 
 @keras.saving.register_keras_serializable("pcgen_tf")
@@ -44,12 +43,14 @@ class VAE(AutoEncoder):
             than the model itself has trained. 0 keeps the standard normal as the prior.
         prior: What learns that: "flow", "mixture" or "vae".
         class_names: Such as `shapes.class_names`, to learn where each category lies. `fit` then
-            needs a dataset from `to_dataset`, and `sample` takes a `category`.
+            needs labels or a dataset from `to_dataset`, and `sample` takes a `category`.
 
     The other arguments are those of `AutoEncoder`.
     """
 
     outputs_per_latent = 2
+    logged: ClassVar = (*AutoEncoder.logged, "kl", "kl_weight")
+    headlines: ClassVar = {**AutoEncoder.headlines, "kl": "KL", "active_units": "units"}
 
     def __init__(
         self,
@@ -70,65 +71,62 @@ class VAE(AutoEncoder):
             raise InputError(
                 "The categories are learned by the prior, so `prior_steps` cannot be 0."
             )
-        # `add_state` needs these.
-        self.prior_kind, self.class_names = prior, list(class_names)
         super().__init__(*args, **kwargs)
+        self.prior_kind, self.class_names = prior, list(class_names)
         self.beta = beta
         self.relative_beta = relative_beta
         self.epsilon = epsilon
         self.warmup_steps = warmup_steps
         self.prior_steps = prior_steps
-        # During `fit`, it gives the training batches again.
-        self._inputs: Callable[[int], Iterator[Any]] | None = None
-
-    def add_state(self) -> None:
-        super().add_state()
-        self.prior = PRIORS[self.prior_kind](self.latent_dim, len(self.class_names), name="prior")
-        self.prior_fitted_at = self.add_weight(
-            (),
-            keras.initializers.Constant(_NEVER),
-            "int64",
-            trainable=False,
-            name="prior_fitted_at",
-        )
-        self.track("kl", "kl_weight")
         self.active_units = ActiveUnits(self.latent_dim)
+        self.recent_codes = RecentCodes(self.latent_dim, len(class_names))
+        self.prior_fitted_at = add_state(self, "prior_fitted_at", np.int64(_NEVER))
+        # A list, since that is how Keras lets a layer be replaced.
+        self.prior_slot = [PRIORS[prior](self.latent_dim, len(class_names), name="prior")]
+
+    @property
+    def prior(self) -> Prior:
+        """The prior that `fit` ends by learning."""
+        return self.prior_slot[0]
 
     @property
     def prior_name(self) -> str:
-        fitted_at = value_of(self.prior_fitted_at)
-        if fitted_at == _NEVER:
-            return "standard normal"
-        if fitted_at != value_of(self.steps_trained):
-            raise InputError(
-                "The model has trained on since its prior was fitted. Call `fit_prior` again, or "
-                'sample with method="normal".'
-            )
-        return str(self.prior.description)
+        source = self._prior_source()
+        return _STANDARD_NORMAL if source is None else source.description
 
-    def latents_from(self, noise: Any, labels: Any = None) -> Any:
-        if self.prior_name != "standard normal":
-            return self.prior(
-                noise, tf.zeros_like(noise[:, 0], tf.int64) if labels is None else labels
-            )
-        if self.class_names:
+    def _prior_source(self) -> Prior | RecentCodes | None:
+        fitted_at = value_of(self.prior_fitted_at)
+        if fitted_at == value_of(self.steps_trained):
+            return self.prior
+        if (fitted_at == _NEVER and not self.prior_steps) or self.recent_codes.is_empty():
+            return None
+        return self.recent_codes
+
+    def _current_prior(self) -> Prior | None:
+        source = self._prior_source()
+        if source is None and self.class_names:
             raise InputError(
-                "It has not learned its categories yet: finish training, or call `fit_prior`."
+                "It has not learned its categories yet: train it, or call `fit_prior`."
             )
-        if self.prior_steps and value_of(self.steps_trained):
+        if source is None and self.prior_steps and value_of(self.steps_trained):
             warnings.warn(
-                "This model has no learned prior yet, so its samples come from the standard normal "
-                "and may be blurred. `fit_prior` learns one.",
+                "This model was saved by version 0.4 or earlier with no learned prior, so its "
+                "samples may be blurred. `fit_prior` learns one, as does going on with its run.",
                 stacklevel=2,
             )
-        return noise
+        return source.prior() if isinstance(source, RecentCodes) else source
+
+    def latents_from(self, noise: Any, labels: Any = None) -> Any:
+        if (prior := self._current_prior()) is None:
+            return noise
+        return prior(noise, tf.zeros_like(noise[:, 0], tf.int64) if labels is None else labels)
 
     def labels_for(self, count: int, seed: int | None, category: str | int | None = None) -> Any:
-        """Those of one category; or with None, of each as often as it came in training."""
-        if not self.class_names:
+        """Gives those of one category; or with None, of each as often as it came in training."""
+        if not self.class_names or (prior := self._current_prior()) is None:
             return super().labels_for(count, seed, category)
+        shares = prior.shares.numpy().astype(np.float64)
         if category is None:
-            shares = self.prior.shares.numpy().astype(np.float64)
             rng = np.random.default_rng(None if seed is None else [seed, 1])
             return rng.choice(len(shares), count, p=shares / shares.sum())
         keys = [key_of(name) for name in self.class_names]
@@ -137,7 +135,7 @@ class VAE(AutoEncoder):
                 f"There is no category {category}; there are {', '.join(self.class_names)}."
             )
         label = keys.index(key_of(str(category)))
-        if self.prior.shares[label] == 0:
+        if shares[label] == 0:
             raise InputError(f"The prior has seen no shape of the category {category}.")
         return np.full(count, label)
 
@@ -146,121 +144,109 @@ class VAE(AutoEncoder):
     ) -> None:
         """Learns the prior from the training shapes, given as `encode` takes them.
 
-        `fit` does this by itself for arrays and `tf.data` datasets. Call it for a checkpoint from
-        the middle of training, after training in any other way, or to change the kind of `prior`.
+        `fit` ends with this. Call it to finish a checkpoint from the middle of training, after
+        training in any other way, or to change the kind of `prior`.
         """
         require_at_least(1, steps=steps)
         require_choice("prior", prior, None, *PRIORS)
-        labels = self._labelled(clouds).labels if self.class_names else None
-        codes = np.atleast_2d(self.codes_of(clouds))
+        means, deviations = map(np.atleast_2d, self.posterior(clouds))
+        labels = np.zeros(len(means), np.int32)
+        if self.class_names:
+            if not isinstance(clouds, ShapeSet):
+                raise InputError("A VAE with `class_names` learns its prior from a ShapeSet.")
+            labels = clouds.with_classes(self.class_names).labels
         if prior and prior != self.prior_kind:
             self.prior_fitted_at.assign(_NEVER)
-            # Keras lets a built model take no new layer.
-            self._tracker.unlock()
-            self._tracker.untrack(self.prior)
-            self.prior = PRIORS[prior](self.latent_dim, len(self.class_names), name="prior")
-            self._tracker.lock()
-            self.prior_kind = prior
-        self._learn_prior(codes, labels, steps, progress)
-
-    def _labelled(self, shapes: Any) -> ShapeSet:
-        if not isinstance(shapes, ShapeSet):
-            raise InputError(
-                "A VAE with `class_names` learns from a ShapeSet, or its `to_dataset`."
+            self.prior_slot.pop()
+            self.prior_slot.append(
+                PRIORS[prior](self.latent_dim, len(self.class_names), name="prior")
             )
-        return shapes.with_classes(self.class_names)
+            self.prior_kind = prior
+        self._learn_prior(Posteriors(means, deviations, labels), steps, progress)
 
-    def _learn_prior(self, codes: Any, labels: Any, steps: int, progress: bool) -> None:
-        posteriors = _posteriors(codes, labels)
-        replicas.on_its_own(lambda: self.prior.fit(posteriors, steps, self.seed, progress))
+    def prepare_to_sample(self, progress: bool = False) -> None:
+        if steps := min(self.prior_steps, int(value_of(self.steps_trained))):
+            self._learn_prior(self._training_posteriors(), steps, progress)
+
+    def _learn_prior(self, posteriors: Posteriors, steps: int, progress: bool) -> None:
+        replicas.outside_strategy(lambda: self.prior.fit(posteriors, steps, self.seed, progress))
         self.prior_fitted_at.assign(self.steps_trained)
 
-    def latent_terms(self, codes: tf.Tensor, step: Step, training: bool) -> tuple[tf.Tensor, Terms]:
-        mean, deviation = _posterior(codes)
-        kl = tf.reduce_sum((mean**2 + deviation**2 - 1) / 2 - tf.math.log(deviation), axis=-1)
-        self.active_units.update_state(mean)
-        return mean + deviation * step.normal("latent", [self.latent_dim]), {"kl": kl}
+    def _training_posteriors(self) -> Posteriors:
+        # A generator cannot be read again.
+        if self.current_fit is None or isinstance(self.current_fit.batches, Iterator):
+            return self.recent_codes.posteriors()
+        rewind(self.current_fit.data)
+        parts = []
+        for batch in map(Batch.of, first_batches(self.current_fit.batches, _MOST_SHAPES_FOR_PRIOR)):
+            means, deviations = _posterior(self.codes_of_batch(batch))
+            labels = batch.labels if self.class_names else np.zeros(len(means))
+            weights = np.ones(len(means)) if batch.weights is None else batch.weights
+            parts.append((means, deviations, np.asarray(labels, np.int32), weights))
+        if not parts:
+            return self.recent_codes.posteriors()
+        *posteriors, weights = map(np.concatenate, zip(*parts, strict=True))
+        return Posteriors(*posteriors).weighted(weights)
 
-    def loss_terms(self, terms: Terms, training: bool) -> Terms:
-        reconstruction = terms["reconstruction"]
+    def needs_labels(self, training: bool) -> bool:
+        # Only the prior learns from them.
+        return training and bool(self.class_names)
+
+    def latents_in(self, codes: tf.Tensor) -> tf.Tensor:
+        mean, deviation = _posterior(codes)
+        if (step := current_step()) is None:
+            return mean
+        step.terms |= {"mean": mean, "deviation": deviation}
+        return mean + deviation * step.normal("latent", [self.latent_dim])
+
+    def loss_terms(self, y: Any, y_pred: tf.Tensor, step: Step) -> Terms:
+        reconstruction = super().loss_terms(y, y_pred, step)["reconstruction"]
+        mean, deviation = step.terms["mean"], step.terms["deviation"]
+        kl = tf.reduce_sum((mean**2 + deviation**2 - 1) / 2 - tf.math.log(deviation), axis=-1)
         if self.beta is None:
             weight = self.relative_beta * tf.stop_gradient(reconstruction)
         else:
             weight = self.beta * tf.ones_like(reconstruction)
-        if training and self.warmup_steps:
-            weight *= tf.minimum(tf.cast(self.steps_trained, tf.float32) / self.warmup_steps, 1.0)
-        excess = tf.nn.relu(terms["kl"] - self.epsilon)
-        return {"loss": reconstruction + weight * excess, "kl_weight": weight}
+        if step.training and self.warmup_steps:
+            weight *= tf.minimum(tf.cast(step.number, tf.float32) / self.warmup_steps, 1.0)
+        loss = reconstruction + weight * tf.nn.relu(kl - self.epsilon)
+        return {"loss": loss, "reconstruction": reconstruction, "kl": kl, "kl_weight": weight}
 
-    def fit(self, x: Any = None, *args: Any, **kwargs: Any) -> keras.callbacks.History:
-        feed: Any = getattr(x, "feed", None)
-        if self.class_names:
-            shapes = self._labelled(feed and feed.shapes)
-            feed = dataclasses.replace(feed, shapes=shapes, labels=True)
-        self._inputs = functools.partial(
-            _training_batches, x, feed, kwargs.get("validation_split", 0)
-        )
-        try:
-            history = super().fit(x, *args, **kwargs)
-            self.prepare_to_sample(progress=kwargs.get("verbose") != 0)
-        finally:
-            self._inputs = None
-        warmed_up = value_of(self.steps_trained) > self.warmup_steps
-        if warmed_up and history.history.get("active_units", [])[-1:] == [0]:
+    def observe(self, step: Step, batch: Batch) -> None:
+        self.active_units.update_state(step.terms["mean"])
+        if step.training:
+            self.recent_codes.add(step, batch.labels if self.class_names else None)
+
+    def finish_fit(self, last_logs: Mapping[str, float], progress: bool) -> None:
+        self.prepare_to_sample(progress)
+        if value_of(self.steps_trained) > self.warmup_steps and last_logs.get("active_units") == 0:
             warnings.warn(
                 "The VAE has collapsed: no latent unit is active, so every sample is the same "
-                "shape. Lower `beta`, raise `epsilon`, or normalise the clouds with `ShapeSet`.",
-                stacklevel=2,
+                "shape. Lower `beta`, or raise `epsilon`.",
+                stacklevel=3,
             )
-        return history
-
-    def prepare_to_sample(self, progress: bool = False) -> None:
-        steps = min(self.prior_steps, value_of(self.steps_trained))
-        if steps and (found := self._training_codes(_MOST_SHAPES_FOR_PRIOR)):
-            self._learn_prior(*found, steps, progress)
-
-    def preview(self, count: int) -> np.ndarray:
-        # Among workers, one of them must not read the data more often than the others.
-        wanted = self.prior_steps and not replicas.has_workers(self.distribute_strategy)
-        if not (found := wanted and self._training_codes(_MOST_SHAPES_FOR_PREVIEW)):
-            return super().preview(count)
-        quick = MixturePrior(self.latent_dim, 0)
-        quick.fit(_posteriors(found[0], None), _PREVIEW_ROUNDS, self.seed, progress=False)
-        return self.decode(quick(self.noise(count, seed=0), np.zeros(count, np.int64)))
-
-    def _training_codes(self, most: int) -> tuple[tf.Tensor, Any] | None:
-        """During `fit`: the codes of about so many training shapes at most, and any labels."""
-        if not (
-            self._inputs and (some := [(self.codes_of_batch(x), y) for x, y in self._inputs(most)])
-        ):
-            return None
-        codes, labels = zip(*some, strict=True)
-        return tf.concat(codes, 0), np.concatenate(labels) if self.class_names else None
 
     def posterior(self, clouds: Any) -> tuple[np.ndarray, np.ndarray]:
-        """The means and standard deviations of q(z | cloud), for clouds as `encode` takes them."""
+        """Returns the means and deviations of q(z | cloud), for clouds as `encode` takes them."""
         mean, deviation = _posterior(self.codes_of(clouds))
         return mean.numpy(), deviation.numpy()
 
-    def sample(
+    def sample_latents(
         self,
         count: int,
         seed: int | None = None,
         method: str = "prior",
         clouds: Any = None,
         components: int = 2,
-        *,
         category: str | int | None = None,
-        num_points: int | None = None,
     ) -> np.ndarray:
-        """`count` new clouds [count, N, 3].
+        """Draws the latent vectors [count, L] that `sample` decodes.
 
         Args:
             method: Where z comes from. "prior": the learned prior if there is one, else the
                 standard normal. The paper's three ways are "normal": the standard normal;
                 "posterior": q(z | x) for a random x of `clouds`; and "mixture": draws from the
                 posteriors of `components` different clouds, with weights uniform on the simplex.
-            category: A name or a synset, if the model has `class_names`; by default any.
         """
         require_choice("method", method, "prior", "normal", "posterior", "mixture")
         if (method in ("prior", "normal")) != (clouds is None):
@@ -268,14 +254,13 @@ class VAE(AutoEncoder):
                 '`clouds` goes with the methods "posterior" and "mixture", and only them.'
             )
         if method == "prior":
-            return super().sample(count, seed, category=category, num_points=num_points)
+            return super().sample_latents(count, seed, category=category)
         if category is not None:
             raise InputError('`category` goes with the method "prior".')
-        noise = self.noise(count, seed, num_points)
-        if clouds is None:
-            return self.decode(noise, num_points)
+        if method == "normal":
+            return self.noise(count, seed)
         components = components if method == "mixture" else 1
-        require_at_least(1, components=components)
+        require_at_least(1, count=count, components=components)
         means, deviations = map(np.atleast_2d, self.posterior(clouds))
         if components > len(means):
             raise InputError(f"Cannot mix {components} posteriors from only {len(means)} clouds.")
@@ -283,7 +268,7 @@ class VAE(AutoEncoder):
         chosen = np.array([rng.choice(len(means), components, replace=False) for _ in range(count)])
         draws = rng.normal(means[chosen], deviations[chosen])
         weights = rng.dirichlet(np.ones(components), count)
-        return self.decode(np.einsum("nm,nml->nl", weights, draws), num_points)
+        return np.asarray(np.einsum("nm,nml->nl", weights, draws))
 
     def get_config(self) -> dict[str, Any]:
         names = ("beta", "relative_beta", "epsilon", "warmup_steps", "prior_steps")
@@ -296,28 +281,3 @@ def _posterior(codes: Any) -> tuple[tf.Tensor, tf.Tensor]:
     # Softplus cannot overflow as an exponential does. The shift starts the noise small, so that the
     # decoder learns to listen to its input before the KL term sets in.
     return mean, tf.nn.softplus(spread - 3) + 1e-5
-
-
-def _posteriors(codes: Any, labels: Any) -> Posteriors:
-    means, deviations = (each.numpy() for each in _posterior(codes))
-    labels = np.zeros(len(means), np.int32) if labels is None else np.asarray(labels)
-    return Posteriors(means, deviations, labels)
-
-
-def _training_batches(
-    x: Any, feed: Any, validation_split: float, most: int
-) -> Iterator[tuple[Any, Any]]:
-    """The inputs that `fit` was given, again, with any labels; none if they cannot be reread."""
-    if isinstance(x, tf.data.Dataset):
-        seen = 0
-        # A pass of its own, which leaves the order of training alone.
-        for batch in feed.batches(0) if feed else x:
-            clouds, labels, _ = keras.utils.unpack_x_y_sample_weight(batch)
-            yield clouds, labels
-            if (seen := seen + clouds.shape[0]) >= most:
-                return
-    elif isinstance(x, np.ndarray | tf.Tensor | tf.RaggedTensor):
-        # Keras validates on the end of an array.
-        count = int(x.shape[0] * (1 - validation_split))
-        x = x[: count : math.ceil(count / most)]
-        yield from ((x[start : start + 32], None) for start in range(0, x.shape[0], 32))

@@ -1,16 +1,23 @@
 """The Wasserstein GAN with a gradient penalty."""
 
 import warnings
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from pcgen_tf import networks
 from pcgen_tf.errors import InputError, require_at_least
 from pcgen_tf.models.adam import FusedAdam, optimizer_from
-from pcgen_tf.models.base import Terms, penalties_of, value_of
+from pcgen_tf.models.base import Update
+from pcgen_tf.models.batches import Batch
+from pcgen_tf.models.linked_rates import LinkedRates
+from pcgen_tf.models.outlets import View
 from pcgen_tf.models.shape_model import ShapeModel
+from pcgen_tf.models.step import Step, Terms, current_step
+from pcgen_tf.models.variables import add_state, value_of
 
 # Lifts the critic's gradients clear of float16's smallest numbers.
 _HALF_PRECISION_LIFT = 256.0
@@ -26,6 +33,8 @@ class WGANGP(ShapeModel):
 
     Each batch of `fit` is one update of the critic, which minimises
     critic(fake) - critic(real) + penalty_weight * (|gradient at a blend of the two| - 1)^2.
+    Both updates call `compute_loss`, with latent vectors as `x` and their clouds as `y_pred`.
+    `y` is the real clouds for the critic, and None for the generator.
 
     Args:
         generator: Any Keras model [B, L] -> [B, N, 3]; by default `networks.generator("fc")`.
@@ -37,6 +46,9 @@ class WGANGP(ShapeModel):
         latent_dim: 512 unless the generator says otherwise.
         **kwargs: Those of `Trainable`.
     """
+
+    logged: ClassVar = ("critic_loss", "generator_loss", "wasserstein", "penalty")
+    headlines: ClassVar = {"wasserstein": "Wasserstein", "penalty": "penalty"}
 
     def __init__(
         self,
@@ -61,11 +73,9 @@ class WGANGP(ShapeModel):
         super().__init__(decoder, latent_dim, num_points, **kwargs)
         self.generator = generator
         self.critic = networks.critic() if critic is None else critic
-        self.n_critic, self.penalty_weight, self.average_decay = (
-            n_critic,
-            penalty_weight,
-            average_decay,
-        )
+        self.n_critic = n_critic
+        self.penalty_weight = penalty_weight
+        self.average_decay = average_decay
         scores = self.critic(generator(keras.ops.zeros((1, self.latent_dim))))
         if tuple(scores.shape) not in ((1,), (1, 1)):
             raise InputError(f"The critic must give [B, 1]; it gives {['B', *scores.shape[1:]]}.")
@@ -73,19 +83,21 @@ class WGANGP(ShapeModel):
             decoder.set_weights(generator.get_weights())
             decoder.trainable = False
         # The generator's batches are this large, also when an epoch's last real one is not.
-        self.largest_batch = self.add_weight(
-            (), "zeros", "int64", trainable=False, aggregation="only_first_replica", name="batch"
-        )
-        self.track("critic_loss", "generator_loss", "wasserstein", "penalty")
-        self.build()
+        self.largest_batch = add_state(self, "batch", np.int64(0))
 
     def call(self, latents: tf.Tensor) -> tf.Tensor:
-        return self.points_from(latents)
+        return self.points_from(latents, self.generator if current_step() else self.decoder)
+
+    def input_signature(self) -> tf.TensorSpec:
+        return tf.TensorSpec([None, self.latent_dim], tf.float32, "z")
+
+    def infer(self, inputs: Any, **kwargs: Any) -> tf.Tensor:
+        return self.coordinates.restore(self.forward(tf.cast(inputs, tf.float32), **kwargs))
 
     def compile(
         self, critic_optimizer: Any = None, generator_optimizer: Any = None, **kwargs: Any
     ) -> None:
-        """Both default to Adam(1e-4, 0.5, 0.999). `optimizer` sets both to copies of one."""
+        """Takes two optimizers, by default Adam(1e-4, 0.5, 0.999), or one `optimizer` to copy."""
         if refused := [name for name in ("loss", "metrics") if kwargs.get(name)]:
             raise InputError(f"A WGANGP has its own loss and logs, so it takes no `{refused[0]}`.")
         if kwargs.get("steps_per_execution", 1) != 1:
@@ -98,8 +110,9 @@ class WGANGP(ShapeModel):
             raise InputError("The critic and the generator each need an optimizer of their own.")
         super().compile(optimizers[0], **kwargs)
         # Keras has wrapped the first if float16 needs it.
-        if self.optimizer is not optimizers[0] and not hasattr(optimizers[1], "inner_optimizer"):
-            optimizers[1] = keras.optimizers.LossScaleOptimizer(optimizers[1])
+        scaling = keras.optimizers.LossScaleOptimizer
+        if self.optimizer is not optimizers[0] and not isinstance(optimizers[1], scaling):
+            optimizers[1] = scaling(optimizers[1])
         self.generator_optimizer = optimizers[1]
 
     def get_compile_config(self) -> dict[str, Any]:
@@ -111,61 +124,67 @@ class WGANGP(ShapeModel):
         }
 
     @property
-    def optimizers(self) -> list[tuple[keras.optimizers.Optimizer, list[keras.Variable]]]:
+    def optimizers(self) -> list[Update]:
         return [
             (self.optimizer, self.critic.trainable_variables),
             (self.generator_optimizer, self.generator.trainable_variables),
         ]
 
-    def step(self, data: Any, training: bool) -> Terms:
-        real, _, weights = keras.utils.unpack_x_y_sample_weight(data)
-        real = tf.cast(real, tf.float32)
-        fits = real.shape.is_compatible_with([None, self.num_points, 3])
-        if isinstance(real, tf.RaggedTensor) or not fits:
+    def step(self, batch: Batch, training: bool) -> Terms:
+        shape = [None, self.num_points, 3]
+        if isinstance(batch.clouds, tf.RaggedTensor) or not batch.clouds.shape.is_compatible_with(
+            shape
+        ):
             raise InputError(
                 f"The generator makes {self.num_points} points, so a batch must be "
-                f"[B, {self.num_points}, 3]; got {real.shape}."
+                f"[B, {self.num_points}, 3]; got {batch.clouds.shape}."
             )
-        real = tf.ensure_shape(real, [None, self.num_points, 3])
-        step = self.begin_step(tf.shape(real)[0], weights, training)
-        latents = step.normal("latent", [self.latent_dim])
-        fake = tf.stop_gradient(
-            self.points_from(latents, step if training else None, self.generator)
-        )
-
-        def compute_terms() -> Terms:
-            of_real, of_fake = self._scores(real, training), self._scores(fake, training)
-            blend = step.uniform("blend", [1, 1])
-            penalty = self.gradient_penalty(fake + blend * (real - fake), training)
-            loss = of_fake - of_real + self.penalty_weight * penalty + penalties_of(self.critic)
-            terms = {
-                "wasserstein": of_real - of_fake,
-                "penalty": penalty,
-                "generator_loss": -of_fake,
-            }
-            return {"loss": loss, "critic_loss": loss, **terms}
-
+        real = tf.ensure_shape(self.coordinates.place(batch.clouds), shape)
+        step = self.begin_step(tf.shape(real)[0], batch.weights, training)
+        _, loss = self.run(step, step.normal("latent", [self.latent_dim]), real, self.optimizers[0])
         if training:
-            terms = self.descend(*self.optimizers[0], step, compute_terms)
             self.largest_batch.assign(tf.maximum(tf.cast(step.total, tf.int64), self.largest_batch))
-        else:
-            terms = compute_terms()
-        self.record(step, terms)
-        return {name: mean.result() for name, mean in self.means.items()}
+        self.record(step, loss)
+        return dict(self.get_metrics_result())
 
-    def fit(self, x: Any = None, *args: Any, **kwargs: Any) -> keras.callbacks.History:
-        history = super().fit(x, *args, **kwargs)
-        last = {name: values[-1] for name, values in history.history.items()}
-        if abs(last.get("penalty", 0) - 1) < 1e-3 and abs(last["wasserstein"]) < 1e-4:
+    def loss_terms(self, y: Any, y_pred: tf.Tensor, step: Step) -> Terms:
+        if y is None:
+            return {"loss": -self._scores(y_pred, step.training)}
+        real, fake = y, tf.stop_gradient(y_pred)
+        of_real, of_fake = self._scores(real, step.training), self._scores(fake, step.training)
+        blend = fake + step.uniform("blend", [1, 1]) * (real - fake)
+        penalty = self.gradient_penalty(blend, step.training)
+        return {
+            "loss": of_fake - of_real + self.penalty_weight * penalty,
+            "generator_loss": -of_fake,
+            "wasserstein": of_real - of_fake,
+            "penalty": penalty,
+        }
+
+    def added_losses(self, y: Any) -> list[tf.Tensor]:
+        of_critic = list(self.critic.losses)
+        if y is not None:
+            return of_critic
+        return [each for each in self.losses if not any(each is x for x in of_critic)]
+
+    def fit_callbacks(self) -> list[keras.callbacks.Callback]:
+        return [LinkedRates(self.optimizer, self.generator_optimizer)] if self.compiled else []
+
+    def finish_fit(self, last_logs: Mapping[str, float], progress: bool) -> None:
+        if abs(last_logs.get("penalty", 0) - 1) < 1e-3 and abs(last_logs["wasserstein"]) < 1e-4:
             warnings.warn(
                 "The critic has saturated: it gives every cloud the same score, so the generator "
                 "has stopped learning. Lower the learning rate, or build it with `sigmoid=False`.",
-                stacklevel=2,
+                stacklevel=3,
             )
-        return history
+
+    def views(self, samples: int, clouds: Any) -> Iterator[View]:
+        for view in super().views(samples, clouds):
+            yield view
+            yield View("density", view.clouds[:4], color="density")
 
     def gradient_penalty(self, clouds: tf.Tensor, training: bool = False) -> tf.Tensor:
-        """(|gradient of the critic| - 1)^2 for each cloud, in float32."""
+        """Returns (|gradient of the critic| - 1)^2 for each cloud, in float32."""
         lift = _HALF_PRECISION_LIFT if self.critic.compute_dtype == "float16" else 1.0
         with tf.GradientTape(watch_accessed_variables=False) as tape:
             tape.watch(clouds)
@@ -176,25 +195,21 @@ class WGANGP(ShapeModel):
 
     @tf.autograph.experimental.do_not_convert
     def generator_step(self, batch_size: int) -> None:
-        """One update of the generator. `batch_size` is that of all replicas together."""
+        """Updates the generator once. `batch_size` is that of all replicas together."""
         context = tf.distribute.get_replica_context()
         size = batch_size
         if (count := context.num_replicas_in_sync) > 1:
             size = (batch_size + count - 1 - context.replica_id_in_sync_group) // count
-        step = self.begin_step(size, None, training=True).renamed("generator")
-
-        def compute_terms() -> Terms:
-            fake = self.points_from(step.normal("latent", [self.latent_dim]), step, self.generator)
-            return {"loss": penalties_of(self.generator) - self._scores(fake, training=True)}
-
-        self.descend(*self.optimizers[1], step, compute_terms)
+        step = self.begin_step(size, None, training=True, name="generator")
+        self.run(step, step.normal("latent", [self.latent_dim]), None, self.optimizers[1])
 
     def make_train_function(self, force: bool = False) -> None:
-        """Under a strategy an update cannot sit inside `tf.cond`, so Python counts the steps."""
+        # Under a strategy an update cannot sit inside `tf.cond`, so Python counts the steps.
         if self.train_function is not None and not force:
             return
         self.build_optimizers()
-        update_critic = self._make_function(self.train_step)
+        super().make_train_function(force=True)
+        update_critic = self.train_function
 
         def update_generator(batch_size: int) -> None:
             self.distribute_strategy.run(self.generator_step, args=(batch_size,))
@@ -209,7 +224,7 @@ class WGANGP(ShapeModel):
         def train_function(iterator: Any) -> Terms:
             logs: Terms = update_critic(iterator)
             if value_of(self.steps_trained) % self.n_critic == 0:
-                update_generator(value_of(self.largest_batch))
+                update_generator(int(value_of(self.largest_batch)))
             return logs
 
         self.train_function: Any = train_function
@@ -218,11 +233,12 @@ class WGANGP(ShapeModel):
         config = super().get_config()
         del config["decoder"]
         parts = {"generator": self.generator, "critic": self.critic}
-        names = ("n_critic", "penalty_weight", "average_decay")
         return {
             **config,
             **keras.saving.serialize_keras_object(parts),
-            **{k: getattr(self, k) for k in names},
+            "n_critic": self.n_critic,
+            "penalty_weight": self.penalty_weight,
+            "average_decay": self.average_decay,
         }
 
     def _scores(self, clouds: tf.Tensor, training: bool) -> tf.Tensor:

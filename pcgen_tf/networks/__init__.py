@@ -1,7 +1,19 @@
 """Backbones, critics and generators, as plain Keras models."""
 
+from pcgen_tf.networks.any_size import AnySizeGenerator
 from pcgen_tf.networks.backbones import BACKBONES, backbone, pointnet
 from pcgen_tf.networks.critics import critic
-from pcgen_tf.networks.generators import GENERATORS, generator
+from pcgen_tf.networks.generators import GENERATORS, generator, output_limit
+from pcgen_tf.networks.parts import stated_shape
 
-__all__ = ["BACKBONES", "GENERATORS", "backbone", "critic", "generator", "pointnet"]
+__all__ = [
+    "BACKBONES",
+    "GENERATORS",
+    "AnySizeGenerator",
+    "backbone",
+    "critic",
+    "generator",
+    "output_limit",
+    "pointnet",
+    "stated_shape",
+]

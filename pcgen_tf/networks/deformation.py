@@ -10,11 +10,12 @@ import tensorflow as tf
 from pcgen_tf import layers
 from pcgen_tf.errors import InputError
 from pcgen_tf.layers.base import LEAKY_SLOPE, starts_for, uniform_for
+from pcgen_tf.networks.any_size import AnySizeGenerator, Noise
 from pcgen_tf.networks.parts import dense
 
 
 @keras.saving.register_keras_serializable("pcgen_tf")
-class Deformation(keras.Model):
+class Deformation(AnySizeGenerator):
     """Moves each point of a sphere by itself, so it can make any number of them.
 
     `directions` [B or 1, M, 3] say where on the sphere they start. By default `num_points` of them
@@ -22,7 +23,6 @@ class Deformation(keras.Model):
     """
 
     output_limit = layers.UnitBox.output_limit
-    any_point_count = True
 
     def __init__(
         self,
@@ -64,6 +64,11 @@ class Deformation(keras.Model):
         on_sphere = tf.math.l2_normalize(tf.cast(directions, tf.float32), axis=-1)
         first = self.of_point(on_sphere) + self.of_code(latents)[:, None]
         return self.rest(first, training=training)
+
+    def draw(self, latents: tf.Tensor, num_points: int, noise: Noise | None = None) -> tf.Tensor:
+        if noise is None:
+            return self(latents, directions=even_directions(num_points), training=False)
+        return self(latents, directions=noise("directions", [num_points, 3]), training=True)
 
     def get_config(self) -> dict[str, Any]:
         own = {name: getattr(self, name) for name in ("num_points", "latent_dim", "widths")}

@@ -29,3 +29,9 @@ def build_named(
             f"The {kind} {name!r} has no option `{unknown[0]}`; it has {', '.join(known)}."
         )
     return builders[name](**options)
+
+
+def stated_shape(network: keras.Model, rank: int) -> tuple[int | None, ...]:
+    """Returns the shape that a network takes, with None for each size that it leaves open."""
+    # Only functional models, and sequential ones with an `Input`, have it.
+    return tuple(getattr(network, "input_shape", (None,) * rank))

@@ -79,6 +79,4 @@ def nearest_points(a: Any, b: Any) -> tf.Tensor:
 
 
 def _nearest(a: Clouds, b: Clouds) -> tf.Tensor:
-    indices, _ = checked_ops().pcgen_nearest(*kernel_inputs(a, b), False)
-    indices.set_shape(a.points.shape[:2])
-    return indices
+    return checked_ops().pcgen_nearest(*kernel_inputs(a, b), False)[0]

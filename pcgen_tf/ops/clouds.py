@@ -7,14 +7,19 @@ import numpy as np
 import tensorflow as tf
 
 from pcgen_tf.errors import InputError
+from pcgen_tf.internals import under_xla
 
 
 @dataclasses.dataclass(frozen=True)
 class Clouds:
-    """Points [..., N, 3], of which the first `lengths` [...] are real; None means all."""
+    """Points [..., N, 3], of which the first `lengths` [...] are real; None means all.
+
+    `widened` points came as lists or integers. They are float64 only so that none is rounded.
+    """
 
     points: tf.Tensor
     lengths: tf.Tensor | None = None
+    widened: bool = False
 
     @classmethod
     def of(
@@ -25,7 +30,7 @@ class Clouds:
                 raise InputError(f"`{name}` is ragged, so it cannot also be given lengths.")
             points, lengths = _ragged_to_padded(name, points)
             pad_value = None
-        points = tf.convert_to_tensor(points)
+        points, widened = without_rounding(points)
         shape = points.shape
         if shape.rank is None or shape.rank < 2 or shape[-1] not in (3, None) or shape[-2] == 0:
             raise InputError(f"`{name}` must have shape [..., N, 3] with N >= 1; got {shape}.")
@@ -34,7 +39,7 @@ class Clouds:
         if points.dtype not in (tf.float32, tf.float64):
             points = tf.cast(points, tf.float32)
         if lengths is None:
-            return cls(points)
+            return cls(points, None, widened)
         lengths = tf.convert_to_tensor(lengths)
         if not lengths.dtype.is_integer or not lengths.shape.is_compatible_with(shape[:-2]):
             raise InputError(
@@ -46,7 +51,7 @@ class Clouds:
             (lengths >= 1) & (lengths <= size),
             f"Each cloud of `{name}` must have at least one point, and no more than it has rows.",
         )
-        return cls(points, tf.cast(tf.clip_by_value(lengths, 0, size + 1), tf.int32))
+        return cls(points, tf.cast(tf.clip_by_value(lengths, 0, size + 1), tf.int32), widened)
 
     @property
     def size(self) -> Any:
@@ -66,8 +71,15 @@ class Clouds:
             return tf.fill(self.batch_shape, self.size)
         return self.lengths
 
+    def without_padding(self) -> tf.Tensor:
+        """Returns points [B, N, 3] in which a short cloud's own repeat in place of its padding."""
+        if self.lengths is None:
+            return self.points
+        rows = tf.range(self.size) % tf.maximum(self.lengths[:, None], 1)
+        return tf.gather(self.points, rows, batch_dims=1)
+
     def flattened(self, batch_shape: tf.Tensor | None = None) -> Self:
-        """With one batch axis, after broadcasting to `batch_shape`."""
+        """Leaves one batch axis, after broadcasting to `batch_shape`."""
         points, lengths = self.points, self.lengths
         if batch_shape is not None:
             points = tf.broadcast_to(points, tf.concat([batch_shape, [self.size, 3]], axis=0))
@@ -93,6 +105,8 @@ class Pairs:
             ) from None
         self._given = a, b
         dtype = tf.float64 if tf.float64 in (a.points.dtype, b.points.dtype) else tf.float32
+        given_wide = any(x.points.dtype == tf.float64 and not x.widened for x in (a, b))
+        self._result_dtype = tf.float64 if given_wide else tf.float32
         alike = shapes[0].is_fully_defined() and shapes[0] == shapes[1]
         self.a, self.b = (
             Clouds(tf.cast(x.points, dtype), x.lengths).flattened(None if alike else self._shape)
@@ -106,11 +120,13 @@ class Pairs:
         return tf.broadcast_dynamic_shape(*(x.batch_shape for x in self._given))
 
     def flatten(self, values: tf.Tensor) -> tf.Tensor:
-        """One value [B] for each pair, from any that broadcast to the batch shape."""
+        """Returns one value [B] for each pair, from any that broadcast to the batch shape."""
         return tf.reshape(tf.broadcast_to(values, self._shape), [-1])
 
     def unflatten(self, values: tf.Tensor) -> tf.Tensor:
         """Gives a result [B, ...] the batch shape of the inputs."""
+        if values.dtype == tf.float64:
+            values = tf.cast(values, self._result_dtype)
         result = values
         if self._static_shape.rank == 0:
             result = tf.squeeze(values, [0])
@@ -122,8 +138,18 @@ class Pairs:
         return result
 
 
+def without_rounding(values: Any) -> tuple[tf.Tensor, bool]:
+    """Converts to a tensor, and says whether it took float64 to hold lists or integers."""
+    tensor = tf.convert_to_tensor(values)
+    if tensor.dtype.is_integer:
+        return tf.cast(tensor, tf.float64), True
+    if isinstance(values, list | tuple) and tensor.dtype == tf.float32:
+        return tf.convert_to_tensor(values, dtype_hint=tf.float64), True
+    return tensor, False
+
+
 def kernel_inputs(a: Clouds, b: Clouds) -> list[tf.Tensor]:
-    """The points of flat pairs in float32, then their lengths."""
+    """Returns the points of flat pairs in float32, then their lengths."""
     return [*as_float32(tf.stop_gradient(a.points), tf.stop_gradient(b.points)), a.counts, b.counts]
 
 
@@ -135,7 +161,7 @@ def as_float32(*clouds: tf.Tensor) -> list[tf.Tensor]:
 
 
 def dimension(tensor: tf.Tensor, axis: int) -> Any:
-    """An int where the size is known while tracing, else a scalar tensor."""
+    """Returns an int where the size is known while tracing, and else a scalar tensor."""
     return tf.shape(tensor)[axis] if tensor.shape[axis] is None else tensor.shape[axis]
 
 
@@ -143,14 +169,10 @@ def require(condition: Any, message: str) -> None:
     """Raises now if possible, else when the graph runs. XLA drops this; the kernels give NaN."""
     holds = condition if isinstance(condition, bool) else tf.reduce_all(condition)
     known = tf.get_static_value(holds)
-    if known is None and not _under_xla():
+    if known is None and not under_xla():
         tf.debugging.Assert(holds, [message])
     elif known is not None and not known:
         raise InputError(message)
-
-
-def _under_xla() -> bool:
-    return tf.__internal__.get_enclosing_xla_context() is not None
 
 
 def _ragged_to_padded(name: str, clouds: tf.RaggedTensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -161,7 +183,7 @@ def _ragged_to_padded(name: str, clouds: tf.RaggedTensor) -> tuple[tf.Tensor, tf
         require(tf.equal(rows.row_lengths(), 3), f"Each point of `{name}` must have 3 coordinates.")
         rows = tf.reshape(rows.values, [-1, 3])
     # XLA's shapes cannot depend on values, and no cloud is longer than all together.
-    longest = tf.shape(rows, lengths.dtype)[0] if _under_xla() else tf.reduce_max(lengths)
+    longest = tf.shape(rows, lengths.dtype)[0] if under_xla() else tf.reduce_max(lengths)
     places = tf.minimum(tf.range(tf.maximum(longest, 1)), lengths[:, None] - 1)
     return tf.gather(rows, tf.maximum(clouds.row_starts()[:, None] + places, 0)), lengths
 

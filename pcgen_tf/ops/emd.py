@@ -99,7 +99,6 @@ def approx_match_cost(a: Any, b: Any, squared: bool = False) -> tf.Tensor:
     pairs = Pairs(Clouds.of("a", a), Clouds.of("b", b))
     _require_equal_sizes(pairs)
     costs = checked_ops().pcgen_approx_match(*kernel_inputs(pairs.a, pairs.b)[:2], squared)
-    costs.set_shape(pairs.a.points.shape[:1])
     return pairs.unflatten(costs)
 
 
@@ -115,7 +114,6 @@ def _matching(
 ) -> Matching:
     cutoffs = tf.fill(a.batch_shape, math.inf) if cutoffs is None else cutoffs
     indices, bounds = checked_ops().pcgen_match(*kernel_inputs(a, b), cutoffs, tolerance)
-    bounds.set_shape(a.points.shape[:1])
     costs = partner_distances(a, b, indices, False, reduction)
     return Matching(indices, costs, tf.stop_gradient(bounds))
 

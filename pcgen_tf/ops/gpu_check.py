@@ -1,31 +1,27 @@
 """Before a GPU is first used, compares its answers with the CPU's."""
 
 import functools
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from pcgen_tf import ops
 from pcgen_tf.errors import InstallError
 from pcgen_tf.ops import library
-
-_checking = threading.local()
+from pcgen_tf.ops.clouds import Clouds, kernel_inputs
+from pcgen_tf.ops.partners import partner_distances
 
 
 def checked_ops() -> Any:
-    """The raw ops, once every visible GPU has passed."""
-    raw_ops = library.load()
-    if not getattr(_checking, "now", False):
-        checked_gpus()
-    return raw_ops
+    """Returns the raw ops, once every visible GPU has passed."""
+    checked_gpus()
+    return library.load()
 
 
 @functools.cache
 def checked_gpus() -> list[str]:
-    """The visible GPUs that have kernels. Raises `InstallError` unless all pass."""
+    """Lists the visible GPUs that have kernels. It raises `InstallError` unless all pass."""
     gpus = tf.config.list_logical_devices("GPU") if library.cuda_targets() else []
     for gpu in gpus:
         # A new thread is outside whatever graph, tape or strategy the caller is in.
@@ -35,19 +31,24 @@ def checked_gpus() -> list[str]:
 
 
 def _answers(a: tf.Tensor, b: tf.Tensor) -> dict[str, tf.Tensor]:
+    raw, first, second = library.load(), Clouds(a), Clouds(b)
+    inputs = kernel_inputs(first, second)
+    there, back = raw.pcgen_nearest(*inputs, True)
+    partners, _ = raw.pcgen_match(*inputs, tf.fill(first.batch_shape, np.inf), 0.0)
     with tf.GradientTape(persistent=True) as tape:
         tape.watch([a, b])
         distances = {
-            "Chamfer distance": ops.chamfer_distance(a, b),
-            "EMD": ops.earth_movers_distance(a, b, tolerance=0),
+            "Chamfer distance": partner_distances(first, second, there, True, "mean")
+            + partner_distances(second, first, back, True, "mean"),
+            "EMD": partner_distances(first, second, partners, False, "mean"),
         }
     return {
         **distances,
         **{
             f"gradient of the {k}": tf.stack(tape.gradient(v, [a, b])) for k, v in distances.items()
         },
-        "approximate matching cost": ops.approx_match_cost(a, b),
-        "choice of farthest points": ops.farthest_points(a, 8),
+        "approximate matching cost": raw.pcgen_approx_match(a, b, False),
+        "choice of farthest points": raw.pcgen_farthest(a, 8),
     }
 
 
@@ -60,7 +61,6 @@ def _answers_on(device: str, xla: bool) -> dict[str, Any]:
 
 
 def _check(device: str) -> None:
-    _checking.now = True
     expected = _answers_on("/CPU:0", xla=False)
     for xla in (False, True):
         where = f"{device} {'with' if xla else 'without'} XLA"

@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from pcgen_tf.errors import InputError, require_at_least
 from pcgen_tf.ops import library
-from pcgen_tf.ops.clouds import dimension, require
+from pcgen_tf.ops.clouds import dimension, require, without_rounding
 
 
 @tf.autograph.experimental.do_not_convert
@@ -72,7 +72,6 @@ def greatest_among(values: tf.Tensor, neighbors: tf.Tensor) -> tf.Tensor:
     frozen = tf.cast(tf.stop_gradient(values), tf.float32)
     if library.cpu_only():
         best = library.load().pcgen_best_neighbors(frozen, neighbors)
-        best.set_shape(values.shape)
     else:
         places = tf.argmax(take(frozen, neighbors), axis=2, output_type=tf.int32)
         best = tf.gather(neighbors, places, batch_dims=2)
@@ -96,7 +95,7 @@ def _squared_distances(queries: tf.Tensor, points: tf.Tensor) -> tf.Tensor:
 
 def _batches(queries: Any, points: Any) -> tuple[tf.Tensor, tf.Tensor, list[Any]]:
     """Both as float32 [B, ., D], and the shape of the queries but for D."""
-    queries, points = (tf.stop_gradient(tf.convert_to_tensor(x)) for x in (queries, points))
+    queries, points = (tf.stop_gradient(without_rounding(x)[0]) for x in (queries, points))
     q, p = queries.shape, points.shape
     fits = q.rank == p.rank and (q.rank or 0) >= 2 and q[:-2].is_compatible_with(p[:-2])
     if not fits or q[-1] != p[-1] or not q[-1] or 0 in (q[-2], p[-2]):

@@ -28,13 +28,11 @@ def partner_distances(
 
     Padding, whose index is -1, is at distance 0. A pair with no valid index at all gives NaN.
     """
-    indices.set_shape(sources.points.shape[:2])
     dtype, summed = sources.points.dtype, point_reduction != "none"
     arguments = sources.points, targets.points, indices, squared
     if dtype == tf.float32 and library.cpu_only():
         raw = library.load()
         result = (raw.pcgen_partner_sums if summed else raw.pcgen_partner_distances)(*arguments)
-        result.set_shape(indices.shape[:1] if summed else indices.shape)
     else:
         # XLA compiles anew for each shape, so it is only for graphs whose clouds keep their size.
         sizes = sources.size, targets.size
@@ -74,11 +72,7 @@ def _lengths(offsets: tf.Tensor) -> tf.Tensor:
 @tf.RegisterGradient("PcgenPartnerSums")
 @tf.RegisterGradient("PcgenPartnerDistances")
 def _distances_gradient(op: Any, upstream: tf.Tensor) -> list[tf.Tensor | None]:
-    weights = tf.convert_to_tensor(upstream)
-    weights.set_shape([None] if op.type == "PcgenPartnerSums" else [None, None])
-    slopes = library.load().pcgen_partner_slopes(*op.inputs, weights, op.get_attr("squared"))
-    for slope, clouds in zip(slopes, op.inputs[:2], strict=True):
-        slope.set_shape(clouds.shape)
+    slopes = library.load().pcgen_partner_slopes(*op.inputs, upstream, op.get_attr("squared"))
     return [*slopes, None]
 
 
@@ -89,7 +83,7 @@ def _slopes_gradient(
     """Each source's slope is its weight times twice its offset, or times the offset's direction."""
     sources, targets, indices, weights = op.inputs
     offsets = _offsets(sources, targets, indices)
-    pulls = _offsets(on_sources, tf.ensure_shape(on_targets, targets.shape), indices)
+    pulls = _offsets(on_sources, on_targets, indices)
     if op.get_attr("squared"):
         of_weights, of_offsets = 2 * tf.reduce_sum(pulls * offsets, axis=-1), 2 * pulls
     else:

@@ -26,7 +26,6 @@ def in_spatial_order(points: tf.Tensor) -> tf.Tensor:
     if not library.cpu_only():
         return points
     order = library.load().pcgen_spatial_order(tf.cast(tf.stop_gradient(points), tf.float32))
-    order.set_shape(points.shape[:2])
     return take(points, order)
 
 
@@ -59,10 +58,7 @@ def find_routes(
     features, kernel, bias = map(tf.stop_gradient, (features, kernel, bias))
     if not library.cpu_only():
         return Routes(tf.argmax(tf.matmul(features, kernel), axis=1, output_type=tf.int32), None)
-    winners, masks = library.load().pcgen_routes(features, kernel, bias, with_masks)
-    winners.set_shape([features.shape[0], kernel.shape[1]])
-    masks.set_shape([*winners.shape, None])
-    return Routes(winners, masks)
+    return Routes(*library.load().pcgen_routes(features, kernel, bias, with_masks))
 
 
 def each_with_its_channel(features: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
@@ -77,7 +73,6 @@ def mean_of_leaky(
     if routes.masks is None:
         return tf.reduce_mean(tf.nn.leaky_relu(tf.matmul(features, kernel) + bias, slope), axis=1)
     sums = library.load().pcgen_masked_sums(features, routes.masks)
-    sums.set_shape([*routes.winners.shape, kernel.shape[0]])
     counts = tf.reduce_sum(tf.cast(tf.raw_ops.PopulationCount(x=routes.masks), tf.int32), axis=-1)
     positive = each_with_its_channel(sums, kernel) + tf.cast(counts, tf.float32) * bias
     linear = tf.matmul(tf.reduce_mean(features, axis=1), kernel) + bias
@@ -89,16 +84,12 @@ def mean_of_leaky(
 def _masked_sums_gradient(op: Any, upstream: tf.Tensor) -> list[tf.Tensor | None]:
     features, masks = op.inputs
     spread = library.load().pcgen_masked_spread(upstream, masks)
-    spread.set_shape([features.shape[0], None, features.shape[2]])
     # There is a row for every bit of the masks' words.
     if features.shape[1] is None or features.shape[1] % 32:
         spread = spread[:, : dimension(features, 1)]
-    spread.set_shape(features.shape)
     return [spread, None]
 
 
 @tf.RegisterGradient("PcgenMaskedSpread")
 def _masked_spread_gradient(op: Any, upstream: tf.Tensor) -> list[tf.Tensor | None]:
-    sums = library.load().pcgen_masked_sums(upstream, op.inputs[1])
-    sums.set_shape(op.inputs[0].shape)
-    return [sums, None]
+    return [library.load().pcgen_masked_sums(upstream, op.inputs[1]), None]

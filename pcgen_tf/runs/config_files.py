@@ -2,7 +2,6 @@
 
 import difflib
 import importlib
-import operator
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -10,25 +9,40 @@ from typing import Any
 
 import pydantic
 from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from pcgen_tf.errors import InputError
 from pcgen_tf.files import new_path
-from pcgen_tf.runs.schema import Config, Section
+from pcgen_tf.runs.families import FAMILIES
+from pcgen_tf.runs.schema import Config
+from pcgen_tf.runs.sections import AugmentSettings, LossSettings, ScoringSettings, Section
+
+_SECTIONS: dict[str, list[type[Section]]] = {
+    "model": list(FAMILIES.values()),
+    "loss": [LossSettings],
+    "augment": [AugmentSettings],
+    "scoring": [ScoringSettings],
+}
+_MODEL_KEYS_OF_FORMAT_1 = {
+    *("type", "latent_dim", "encoder_widths", "pooling", "encoder_points", "decoder_widths"),
+    *("beta", "relative_beta", "epsilon", "warmup_steps", "prior_steps"),
+}
+_SIGNS_OF_FORMAT_2 = {"encoder_widths", "prior_steps", "critic", "backbone"}
 
 
 def load_config(source: str | os.PathLike[str] = "vae", overrides: Iterable[str] = ()) -> Config:
-    """A config from a shipped name or a YAML file, changed by overrides such as "model.beta=1"."""
+    """Reads a shipped config or a YAML file, and applies overrides such as "model.beta=1"."""
     path = _find(str(source))
     settings = _parse(path.read_bytes(), str(path))
     if not isinstance(settings, dict):
         raise InputError(f"{path} must hold lines of the form `key: value`.")
+    _migrate(settings)
     for override in overrides:
         _apply(settings, override)
     try:
         return Config.model_validate(settings)
     except pydantic.ValidationError as error:
-        raise InputError("\n".join(map(_explain, error.errors()))) from None
+        raise InputError("\n".join(_explain(each, settings) for each in error.errors())) from None
 
 
 def save_config(config: Config, path: Path) -> None:
@@ -37,9 +51,40 @@ def save_config(config: Config, path: Path) -> None:
 
 
 def differences(old: Config, new: Config) -> dict[str, tuple[Any, Any]]:
-    """By key, the settings that are not the same in both."""
-    pairs = {key: tuple(map(operator.attrgetter(key), (old, new))) for key in all_keys(Config)}
-    return {k: (a, b) for k, (a, b) in pairs.items() if a != b and not isinstance(a, Section)}
+    """Returns by key the settings that are not the same in both, or only that of the type."""
+    if old.model.type != new.model.type:
+        return {"model.type": (old.model.type, new.model.type)}
+    before, now = _by_key(old), _by_key(new)
+    return {key: (before[key], now[key]) for key in before if before[key] != now[key]}
+
+
+def _by_key(section: Section, prefix: str = "") -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for name, value in section:
+        values |= (
+            _by_key(value, f"{name}.") if isinstance(value, Section) else {prefix + name: value}
+        )
+    return values
+
+
+def _migrate(settings: dict[str, Any]) -> None:
+    """Updates a config that a run saved before version 0.5, with the settings of every family."""
+    model = settings.get("model")
+    if not isinstance(model, dict) or str(model.get("type")) not in FAMILIES:
+        return
+    if model.keys() == _MODEL_KEYS_OF_FORMAT_1:
+        model["generator"] = "fc"
+    elif not model.keys() >= _SIGNS_OF_FORMAT_2:
+        return
+    family = FAMILIES[model["type"]]
+    unused = {key for each in FAMILIES.values() for key in each.model_fields} - {
+        *family.model_fields
+    }
+    if model.get("beta") is not None:
+        unused.add("relative_beta")
+    settings["model"] = {key: value for key, value in model.items() if key not in unused}
+    if "loss" not in family.defaults:
+        settings.pop("loss", None)
 
 
 def _find(source: str) -> Path:
@@ -60,11 +105,12 @@ def _find(source: str) -> Path:
 def _parse(text: bytes | str, origin: str) -> Any:
     try:
         return YAML(typ="safe", pure=True).load(text)
-    except YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        where = f"{origin}, line {mark.line + 1}" if mark else origin
-        problem = getattr(error, "problem", None) or " ".join(str(error).split())
-        raise InputError(f"{where} is not valid YAML: {problem}.") from None
+    except MarkedYAMLError as error:
+        line = error.problem_mark.line + 1
+        raise InputError(f"{origin}, line {line} is not valid YAML: {error.problem}.") from None
+    # What looks like a date and is none raises ValueError.
+    except (YAMLError, ValueError) as error:
+        raise InputError(f"{origin} is not valid YAML: {' '.join(str(error).split())}.") from None
 
 
 def _apply(settings: dict[str, Any], override: str) -> None:
@@ -80,18 +126,19 @@ def _apply(settings: dict[str, Any], override: str) -> None:
     settings[name] = _parse(value, repr(override))
 
 
-def all_keys(section: type[Section], prefix: str = "") -> list[str]:
-    keys = []
-    for name, field in section.model_fields.items():
-        keys.append(prefix + name)
-        if isinstance(field.default, Section):
-            keys += all_keys(type(field.default), f"{prefix}{name}.")
-    return keys
+def all_keys() -> list[str]:
+    """Lists the settings of all families."""
+    keys = list(Config.model_fields)
+    for name, kinds in _SECTIONS.items():
+        keys += [f"{name}.{key}" for kind in kinds for key in kind.model_fields]
+    return list(dict.fromkeys(keys))
 
 
-def _explain(problem: Mapping[str, Any]) -> str:
-    key, known = ".".join(map(str, problem["loc"])), all_keys(Config)
+def _explain(problem: Mapping[str, Any], settings: dict[str, Any]) -> str:
+    key, known = ".".join(map(str, problem["loc"])), all_keys()
     if problem["type"] == "extra_forbidden":
+        if key in known:
+            return f"`{key}` has no effect on the type {settings['model'].get('type', 'vae')}."
         # Bare names count too, so that a key in the wrong section finds its place.
         spellings = {each.rpartition(".")[2]: each for each in known} | {k: k for k in known}
         for attempt, cutoff in ((key, 0.85), (str(problem["loc"][-1]), 0.6)):

@@ -12,22 +12,22 @@ from typing import Any
 import keras
 import numpy as np
 
-from pcgen_tf.callbacks import resume
-from pcgen_tf.data import ShapeSet
+from pcgen_tf.callbacks import snapshot
+from pcgen_tf.data import ShapeSet, duplicates
 from pcgen_tf.errors import InputError
 from pcgen_tf.files import DRAFT_PREFIX, LOCK, MARKER, locked, new_path
 from pcgen_tf.models import ShapeModel, Trainable
 from pcgen_tf.runs.config_files import differences, load_config, save_config
 from pcgen_tf.runs.schema import Config
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 CONFIG, MODEL, LOGS = "config.yaml", "model.keras", "logs"
 SPLIT, SIGNATURES, STATE = "split.json", "training_shapes.npy", "state"
 _MAY_CHANGE = ("epochs", "checkpoint_seconds")
 
 
 def require_usable(folder: Path, config: Config) -> bool:
-    """Raises unless the folder is new, or a run that this config can go on with; True if that."""
+    """Says whether the folder is a run to go on with. It raises unless it is that or new."""
     if not (folder / MARKER).exists():
         others = folder.is_dir() and any(
             child.name != LOCK and not child.name.startswith(DRAFT_PREFIX)
@@ -37,11 +37,12 @@ def require_usable(folder: Path, config: Config) -> bool:
             kind = "a folder with files in it, and no run" if others else "a file"
             raise InputError(f"{folder} is {kind}; name a new or empty folder.")
         return False
-    if _marker(folder)["format_version"] < FORMAT_VERSION:
+    if _marker(folder)["format_version"] == 1:
         raise InputError(f"{folder} is a run that kept no state to go on from; name a new folder.")
-    if not (folder / STATE / resume.STATE).exists():
-        if (folder / MODEL).exists() and not (folder / STATE).exists():
-            raise InputError(f"{folder} has a model but has lost its {STATE}/; name a new folder.")
+    if not (folder / STATE / snapshot.FILE).exists():
+        if (folder / MODEL).exists() and not (folder / STATE / snapshot.STARTING).exists():
+            lost = f"{STATE}/{snapshot.FILE}"
+            raise InputError(f"{folder} has a model but has lost its {lost}; name a new folder.")
         return False
     for key, (old, new) in differences(load_config(folder / CONFIG), config).items():
         if key not in _MAY_CHANGE:
@@ -57,42 +58,69 @@ def require_usable(folder: Path, config: Config) -> bool:
 
 
 def epochs_done(folder: Path) -> int:
-    return int(resume.read_state(folder / STATE)[0]["epochs"])
+    return snapshot.Snapshot.load(folder / STATE).epochs
+
+
+def split_as_before(folder: Path, shapes: ShapeSet) -> tuple[ShapeSet, ShapeSet | None]:
+    """Returns the training and the held-out shapes of a run that is to go on."""
+    marker, signatures = _marker(folder), training_signatures(folder)
+    if signatures is None or not (folder / SPLIT).exists():
+        raise InputError(f"{folder} has lost its {SIGNATURES} or {SPLIT}; name a new folder.")
+    trained = duplicates.has_copy_in(shapes.signatures, signatures)
+    held = len(json.loads((folder / SPLIT).read_bytes())["validation"])
+    if trained.any() and np.sum(~trained) == held:
+        training = shapes.subset(trained)
+        hashed = snapshot.box_fingerprint if marker["format_version"] == 2 else ShapeSet.fingerprint
+        if hashed(training) == marker["data_sha256"]:
+            return training, shapes.subset(~trained) if held else None
+    raise InputError(f"{folder} is a run on another data set; name a new folder.")
 
 
 @contextlib.contextmanager
 def opened_for_training(
     folder: Path, config: Config, training: ShapeSet, validation: ShapeSet | None
 ) -> Iterator[None]:
-    # Before the lock too, so that nothing is put in a folder that is refused.
-    require_usable(folder, config)
     with locked(folder):
-        marker = {
-            "format_version": FORMAT_VERSION,
-            "pcgen_tf": version("pcgen-tf"),
-            "data_sha256": training.fingerprint(),
-        }
-        if not require_usable(folder, config):
-            held = [] if validation is None else list(validation.catalog.names)
-            split = {"seed": config.seed, "train": list(training.catalog.names), "validation": held}
-            for name, content in (MARKER, marker), (SPLIT, split):
-                with new_path(folder / name, overwrite=True) as draft:
-                    draft.write_text(json.dumps(content, indent=2) + "\n")
-            with new_path(folder / SIGNATURES, overwrite=True) as draft:
-                np.save(draft, training.signatures)
-        elif _marker(folder)["data_sha256"] != marker["data_sha256"]:
-            raise InputError(f"{folder} is a run on another data set; name a new folder.")
+        if not require_usable(folder, config) or _marker(folder)["format_version"] < FORMAT_VERSION:
+            _describe_data(folder, config.seed, training, validation)
         save_config(config, folder / CONFIG)
         yield
 
 
+def _describe_data(
+    folder: Path, seed: int, training: ShapeSet, validation: ShapeSet | None
+) -> None:
+    marker = {
+        "format_version": FORMAT_VERSION,
+        "pcgen_tf": version("pcgen-tf"),
+        "data_sha256": training.fingerprint(),
+    }
+    held = [] if validation is None else list(validation.catalog.names)
+    split = {"seed": seed, "train": list(training.catalog.names), "validation": held}
+    for name, content in (MARKER, marker), (SPLIT, split):
+        with new_path(folder / name, overwrite=True) as draft:
+            draft.write_text(json.dumps(content, indent=2) + "\n")
+    with new_path(folder / SIGNATURES, overwrite=True) as draft:
+        np.save(draft, training.signatures)
+
+
+def run_around(path: Path) -> Path:
+    """Returns the run folder, given that or the model in it."""
+    return path.parent if path.name == MODEL and (path.parent / MARKER).exists() else path
+
+
 def training_signatures(run: Path) -> np.ndarray | None:
-    """Those of the shapes that it trained on, if it is a folder that has kept them."""
-    return np.load(run / SIGNATURES, allow_pickle=False) if (run / SIGNATURES).exists() else None
+    """Returns those of the shapes that a run trained on, if it has kept them."""
+    if not (run / SIGNATURES).exists():
+        return None
+    try:
+        return np.asarray(np.load(run / SIGNATURES, allow_pickle=False))
+    except (ValueError, EOFError) as error:
+        raise InputError(f"{run / SIGNATURES} is damaged: {error}") from error
 
 
 def load_model(path: str | os.PathLike[str]) -> Any:
-    """The best model of a run folder, or the model in a .keras file. It runs no code of theirs."""
+    """Loads the best model of a run folder, or a .keras file, and runs no code of theirs."""
     path = Path(path)
     if not path.exists():
         raise InputError(f"{path} does not exist.")
@@ -106,7 +134,7 @@ def load_model(path: str | os.PathLike[str]) -> Any:
         while cause.__context__:
             cause = cause.__context__
         reason = str(cause).partition("\n")[0].split(". ")[0][:300]
-        advice = " If it is your own, name its file with --import." * ("locate" in reason)
+        advice = " If it is your own, name its file with --import." if "locate" in reason else ""
         raise InputError(f"{file} cannot be loaded: {reason}.{advice}") from error
     if not isinstance(model, Trainable):
         raise InputError(f"{file} holds a {type(model).__name__}, not one of pcgen-tf's models.")

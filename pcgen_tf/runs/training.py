@@ -10,11 +10,11 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from pcgen_tf import callbacks, data, models, replicas
+from pcgen_tf import callbacks, data, replicas
 from pcgen_tf.data import ShapeSet, duplicates
 from pcgen_tf.errors import InputError
 from pcgen_tf.runs import folder
-from pcgen_tf.runs.building import build_model, compile_model
+from pcgen_tf.runs.families.base import Plan
 from pcgen_tf.runs.schema import Config
 
 _SHOWN_RECONSTRUCTIONS = 6
@@ -25,7 +25,7 @@ _MOST_HELD_OUT, _MOST_SCORED = 2000, 250
 def load_shapes(
     config: Config, source: Any, skip_bad: bool = False, progress: bool = False
 ) -> ShapeSet:
-    """The train split, as the config wants it."""
+    """Loads the train split, as the config wants it."""
     return data.load(
         source,
         config.num_points,
@@ -55,69 +55,49 @@ def train(
     if (shapes.num_points, shapes.normalization) != (config.num_points, config.normalization):
         raise InputError("Load the shapes with the config's `num_points` and `normalization`.")
     out, strategy = Path(out), strategy or tf.distribute.get_strategy()
-    validation = None
-    if config.validation_fraction and len(set(duplicates.groups_of(shapes.signatures))) > 1:
-        fraction = min(config.validation_fraction, _MOST_HELD_OUT / len(shapes))
-        shapes, validation = shapes.split(fraction, config.seed)
-    config = config.model_copy(update={"epochs": config.epochs_for(len(shapes))})
-    feeding: dict[str, Any] = {
-        "sampling": config.sampling,
-        "labels": config.model.type == "classifier",
-    }
+    resuming = folder.require_usable(out, config)
+    shapes, validation = folder.split_as_before(out, shapes) if resuming else _split(config, shapes)
+    epochs = config.epochs_for(len(shapes))
+    config = config.model_copy(update={"epochs": epochs})
     changes = data.Augmentation(**config.augment.model_dump())
     batches = shapes.to_dataset(
-        config.batch_size, seed=config.seed, augmentation=changes, **feeding
+        config.batch_size, seed=config.seed, sampling=config.sampling, augmentation=changes
     )
+    checks = None
+    if validation and config.model.validates:
+        checks = validation.to_dataset(config.batch_size, shuffle=False, sampling=config.sampling)
     with strategy.scope():
-        model = build_model(config, shapes.class_names, imports)
-        compile_model(model, config, config.epochs_for(len(shapes)) * len(batches))
-    if isinstance(model, models.ShapeModel):
-        model.require_in_range(batches)
-    # A GAN's losses on held-out shapes say nothing of its samples.
-    validating = validation and not isinstance(model, models.WGANGP)
-    checks = (
-        validation.to_dataset(config.batch_size, False, **feeding)
-        if validation and validating
-        else None
-    )
+        model = config.model.build(Plan(config, epochs * len(batches), shapes.class_names, imports))
+    # Now, so that shapes which the model cannot match leave no folder behind.
+    model.adapt(batches)
 
-    monitor, scoring = _scoring(config, validation)
-    best = callbacks.BestModel(out / folder.MODEL, monitor, config.checkpoint_seconds)
+    chooser = config.scoring.choose_by
+    monitor = f"val_{chooser}" if chooser else config.model.monitor(checks is not None)
     shown = (validation or shapes).clouds[:_SHOWN_RECONSTRUCTIONS]
     watchers = [
         callbacks.StopOnNonFinite(),
-        *scoring,
-        best,
+        *_scoring(config, validation),
+        callbacks.BestModel(out / folder.MODEL, monitor, config.checkpoint_seconds),
         callbacks.TensorBoardShapes(out / folder.LOGS, shown),
         *([callbacks.ProgressBar()] if progress else []),
         callbacks.Resume(out / folder.STATE, config.checkpoint_seconds),
     ]
     opened = folder.opened_for_training(out, config, shapes, validation)
     with opened if replicas.is_chief(strategy) else contextlib.nullcontext():
-        model.fit(
-            batches, validation_data=checks, epochs=config.epochs, callbacks=watchers, verbose=0
-        )
-        if isinstance(model, models.VAE):
-            # Again, now that `fit` has added the prior.
-            best.save()
+        model.fit(batches, validation_data=checks, epochs=epochs, callbacks=watchers, verbose=0)
     return model
 
 
-def _scoring(
-    config: Config, validation: ShapeSet | None
-) -> tuple[str | None, list[keras.callbacks.Callback]]:
-    """What chooses the best epoch, and any callback that it needs."""
-    # The training loss moves with the KL warm-up; with no validation, the reconstruction decides.
-    usual = {
-        "gan": None,
-        "classifier": "val_loss" if validation else None,
-    }.get(config.model.type, "val_loss" if validation else "reconstruction")
-    if config.model.type == "vae" and config.model.prior_steps:
-        # Its samples go on getting sharper long after held-out shapes stop decoding better.
-        usual = "reconstruction"
+def _split(config: Config, shapes: ShapeSet) -> tuple[ShapeSet, ShapeSet | None]:
+    if not config.validation_fraction or len(set(duplicates.groups_of(shapes.signatures))) < 2:
+        return shapes, None
+    return shapes.split(min(config.validation_fraction, _MOST_HELD_OUT / len(shapes)), config.seed)
+
+
+def _scoring(config: Config, validation: ShapeSet | None) -> list[keras.callbacks.Callback]:
     every, chooser = config.scoring.every, config.scoring.choose_by
     if not every:
-        return usual, []
+        return []
     if validation is None:
         raise InputError("Scoring needs at least two different shapes, to hold one out.")
     references = validation.subset(
@@ -127,4 +107,4 @@ def _scoring(
     scorer = callbacks.ScoreSamples(references, every, metrics)
     if chooser and chooser not in scorer.names:
         raise InputError(f"`scoring.choose_by` must be one score, such as {scorer.names[0]}.")
-    return f"val_{chooser}" if chooser else usual, [scorer]
+    return [scorer]

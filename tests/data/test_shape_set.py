@@ -79,9 +79,8 @@ def test_each_normalisation_keeps_what_it_says():
             np.sort(shapes.to_array(), axis=1), np.sort(clouds, axis=1), rtol=0, atol=1e-4
         )
         (batch,) = shapes.to_dataset(3, shuffle=False)
-        assert 0.2 < np.abs(batch).max() < 1
-        restored = shapes.frame.restore(batch.numpy())
-        assert_allclose(np.sort(restored, axis=1), np.sort(clouds, axis=1), rtol=0, atol=1e-4)
+        assert 0.2 < np.abs(shapes.frame.apply(batch.numpy())).max() < 1
+        assert_allclose(np.sort(batch, axis=1), np.sort(clouds, axis=1), rtol=0, atol=1e-4)
 
 
 def test_biased_and_farthest_sampling():
@@ -113,3 +112,20 @@ def test_augmentations():
     )
     noise = data.Augmentation(jitter=0.01).apply(clouds, "y", rng) - clouds
     assert noise.std() == pytest.approx(0.01, rel=0.05)
+
+
+@pytest.mark.parametrize("normalization", ["shape", "centered", "dataset"])
+def test_samplings_of_one_surface_stay_on_one_side(normalization):
+    dense = data.make_shapes("chair", 20, 3072)
+    second = dense[:, 1024:] * (80 if normalization == "shape" else 1)
+    second = second + (0 if normalization == "dataset" else 500)
+    names = [str(k % 20) for k in range(40)]
+    shapes = data.ShapeSet([*dense[:, :1024], *second], 64, normalization, names)
+    for seed in range(3):
+        rest, held = (set(part.catalog.names) for part in shapes.split(0.3, seed))
+        assert (len(held), rest & held) == (6, set())
+
+
+def test_a_set_of_nothing_but_twins_can_still_be_split():
+    twins = data.make_shapes("chair", 1, 4 * 1024).reshape(4, 1024, 3)
+    assert list(map(len, data.ShapeSet(twins).split(0.25))) == [3, 1]

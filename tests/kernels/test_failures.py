@@ -1,10 +1,11 @@
 import ctypes.util
 import importlib.util
 
+import numpy as np
 import pytest
 
 from tests.clouds import surfaces
-from tests.kernels.c_interface import CpuKernels, CudaKernels, GpuKernels
+from tests.kernels.c_interface import CpuKernels, CudaKernels, EmulatedKernels, GpuKernels
 
 
 @pytest.mark.skipif(ctypes.util.find_library("cuda"), reason="this machine has an NVIDIA driver")
@@ -26,3 +27,14 @@ def test_a_gpu_launch_that_cannot_be_made_is_an_error():
 
 def test_an_unknown_instruction_set_is_refused():
     assert not CpuKernels().use("mmx")
+
+
+def test_an_auction_that_gives_up_has_no_result(monkeypatch):
+    for kind in CpuKernels, EmulatedKernels:
+        monkeypatch.setattr(kind, "library_name", "libpcgen_impatient.so")
+    a, b = surfaces(2, 40).reshape(2, 1, 40, 3)
+    with pytest.raises(RuntimeError, match="could not be proved"):
+        CpuKernels().match(a, b).launch()
+    indices, bounds = EmulatedKernels().match(a, b).results()
+    assert (indices == -1).all()
+    assert np.isnan(bounds).all()

@@ -11,9 +11,9 @@ from scipy.spatial.distance import jensenshannon
 from pcgen_tf import data, metrics, ops
 from pcgen_tf.errors import InputError, ScoreWarning
 from pcgen_tf.metrics import distances
+from pcgen_tf.metrics.novelty import sampling_noise
 from pcgen_tf.ops import set_kernels
 from tests import references
-from tests.clouds import surfaces
 
 CHAIRS = data.make_shapes("chair", 120, 1024)
 SAMPLES, REFERENCES, TRAINING = CHAIRS[:30, :64], CHAIRS[30:60, :64], CHAIRS[60:, :64]
@@ -96,13 +96,39 @@ def test_mmd_goes_from_references_and_coverage_from_samples():
     assert (scores["mmd_emd"], scores["cov_emd"]) == (4.5, 0.5)
 
 
-def test_novelty_exposes_copies_and_the_floor_is_real_against_real():
+@pytest.mark.parametrize("points", [128, 256, 512])
+def test_resampled_copies_are_not_novel_and_held_out_shapes_are(points):
+    chairs = data.make_shapes("chair", 400, 2 * points)
+    training, real, others = chairs[:100, :points], chairs[100:250, :points], chairs[250:, :points]
+    copied, fair = (
+        metrics.evaluate(samples, real, training, "novelty")
+        for samples in (chairs[:100, points:], others[:100])
+    )
+    assert copied.scores["novelty"] < 0.2
+    assert fair.scores["novelty"] == pytest.approx(1, abs=0.3)
+    assert 0 < fair.standard_errors["novelty"] < 0.3
+
+
+def test_sampling_noise_is_the_distance_between_two_samplings():
+    dense = data.make_shapes("chair", 8, 4096)
+    expected = list(map(references.chamfer, dense[:, :1024], dense[:, -1024:]))
+    assert_allclose(sampling_noise(dense[:, :1024]), expected, rtol=0.15)
+
+
+def test_novelty_at_too_few_points_says_so():
+    with pytest.warns(ScoreWarning, match="hardly be told from resampled copies"):
+        metrics.evaluate(SAMPLES[:, :16], REFERENCES[:, :16], TRAINING[:, :16], "novelty")
+
+
+def test_a_floor_of_fewer_shapes_keeps_only_the_scores_that_compare():
+    with pytest.warns(ScoreWarning, match="fewer training shapes"):
+        report = metrics.evaluate(SAMPLES, REFERENCES, TRAINING[:9], ["cd", "jsd", "clumping"])
+    assert set(report.floor) == {"1nna_cd", "clumping"}
+
+
+@pytest.mark.filterwarnings("ignore::pcgen_tf.errors.ScoreWarning")
+def test_exact_copies_have_no_novelty_and_the_floor_is_real_against_real():
     fair = metrics.evaluate(SAMPLES, REFERENCES, TRAINING[:30])
-    nearest = [
-        np.median([min(references.chamfer(a, b) for b in TRAINING[:30]) for a in clouds])
-        for clouds in (SAMPLES, REFERENCES)
-    ]
-    assert fair.scores["novelty"] == pytest.approx(nearest[0] / nearest[1], rel=1e-5)
     copied = metrics.evaluate(TRAINING[:30], REFERENCES, TRAINING[:30])
     assert copied.scores["novelty"] == 0
     assert fair.floor == pytest.approx({name: copied.scores[name] for name in fair.floor}, 2e-3)
@@ -112,11 +138,14 @@ def test_novelty_exposes_copies_and_the_floor_is_real_against_real():
 
 
 @pytest.mark.filterwarnings("ignore::pcgen_tf.errors.ScoreWarning")
-def test_the_standard_error_is_about_the_spread_over_fair_sets():
-    pool = surfaces(2400, 8).reshape(40, 2, 30, 8, 3)
-    reports = [metrics.evaluate(a, b, metrics="1nna_cd") for a, b in pool]
-    scores = [report.scores["1nna_cd"] for report in reports]
-    assert np.std(scores) == pytest.approx(reports[0].standard_errors["1nna_cd"], rel=0.35)
+@pytest.mark.parametrize("stretch", [1, 1.5])
+def test_the_standard_error_is_the_spread_over_sets(stretch):
+    pool = np.random.default_rng(0).normal(size=(400, 2, 40, 1, 3))
+    reports = [metrics.evaluate(stretch * a, b, metrics="1nna_cd") for a, b in pool]
+    stated = np.mean([report.standard_errors["1nna_cd"] for report in reports])
+    assert np.std([report.scores["1nna_cd"] for report in reports]) == pytest.approx(
+        stated, rel=0.1
+    )
 
 
 def test_jsd_snaps_outside_points_to_the_ball():

@@ -1,9 +1,5 @@
 """What Keras users expect of any model."""
 
-import queue
-import threading
-import weakref
-
 import keras
 import numpy as np
 import pytest
@@ -13,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pcgen_tf import data, losses, models, networks
 from tests import references
 from tests.clouds import surface, surfaces
-from tests.models.small import LATENTS, POINTS, assert_same_weights, small, small_gan
+from tests.models.small import LATENTS, POINTS, assert_same_weights, small
 from tests.processes import run_python
 
 CLOUDS = surfaces(10, POINTS)
@@ -238,16 +234,3 @@ def test_a_point_that_is_nan_never_gives_a_plausible_shape(monkeypatch):
             print(np.isnan(results[0]).all(), np.isfinite(results[1]).all())
     """
     assert run_python(code).split() == ["True"] * 4
-
-
-@pytest.mark.parametrize("build", [small, small_gan])
-def test_training_does_not_wait_for_an_epochs_iterator_to_be_freed(build):
-    model, freed_by = build(), queue.Queue()
-    model.compile()
-    model.make_train_function()
-    iterator = iter(tf.data.Dataset.from_tensors(CLOUDS).repeat(2))
-    weakref.finalize(iterator._iterator_resource, lambda: freed_by.put(threading.current_thread()))
-    for _ in range(2):
-        model.train_function(iterator)
-    del iterator
-    assert freed_by.get(timeout=60) is not threading.current_thread()

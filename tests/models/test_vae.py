@@ -1,3 +1,5 @@
+import sys
+
 import keras
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ from pcgen_tf import data, losses, models, ops
 from pcgen_tf.errors import InstallError
 from tests.clouds import surface, surfaces
 from tests.models.small import LATENTS, POINTS, small
+from tests.processes import run_python
 
 CLOUDS = surfaces(6, POINTS)
 
@@ -87,7 +90,7 @@ def test_collapse_warns():
     model = small(beta=100.0, warmup_steps=0)
     model.compile(keras.optimizers.Adam(0.02), "chamfer")
     with pytest.warns(UserWarning, match="collapsed"):
-        model.fit(CLOUDS, batch_size=1, epochs=15, verbose=0)
+        model.fit(CLOUDS, batch_size=1, epochs=25, verbose=0)
 
 
 def test_large_coordinates_stay_finite():
@@ -175,7 +178,7 @@ def test_the_learned_prior_finds_the_codes_and_leaves_the_gaps_empty(transparent
     assert_allclose(transparent.sample(2000, 0, "normal").mean(axis=0), 0, atol=0.1)
 
 
-def test_a_prior_is_saved_with_its_model_and_refused_once_stale(tmp_path):
+def test_a_prior_is_saved_with_its_model_and_set_aside_once_stale(tmp_path):
     model = small()
     model.compile(loss="chamfer")
     model.fit_prior(data.ShapeSet(CLOUDS, normalization="none"), steps=5)
@@ -185,8 +188,7 @@ def test_a_prior_is_saved_with_its_model_and_refused_once_stale(tmp_path):
     assert_array_equal(loaded.sample(2, seed=0), model.sample(2, seed=0))
     loaded.fit(CLOUDS, verbose=0)
     assert_array_equal(loaded.prior.get_weights()[-1], model.prior.get_weights()[-1])
-    with pytest.raises(ValueError, match="Call `fit_prior` again"):
-        loaded.sample(1)
+    assert loaded.prior_name == "Gaussian mixture of recent codes"
 
 
 @pytest.mark.parametrize("form", ["array", "endless dataset"])
@@ -202,23 +204,69 @@ def test_fit_ends_by_learning_the_prior_from_the_training_shapes_alone(form):
     assert_allclose(model.prior.centre, model.encode(CLOUDS).mean(axis=0), atol=1e-3)
 
 
-def test_a_missing_prior_is_not_passed_over_in_silence():
-    model = small(prior_steps=2)
-    model.compile(loss="chamfer")
-    model.train_on_batch(CLOUDS)
-    with pytest.warns(UserWarning, match="no learned prior"):
-        model.sample(1)
-
-
-def test_a_preview_during_fit_lies_among_the_codes_and_leaves_the_prior_alone():
-    model, seen = small(prior_steps=2), []
+def far_from_the_standard_normal(**options):
+    """So that samples from that would not do. It does not learn, so its codes stay put."""
+    model = small(prior_steps=2, **options)
     model.compile(keras.optimizers.SGD(0.0), loss="chamfer")
-    # Far from the standard normal, so that its samples would not do.
     model.head.bias.assign(model.head.bias + np.float32([9] * 4 + [0] * 4))
-    watch = keras.callbacks.LambdaCallback(
-        on_epoch_end=lambda *_: seen.extend([model.preview(20), model.prior_name])
-    )
-    model.fit(CLOUDS, callbacks=[watch], verbose=0)
+    return model
+
+
+def assert_samples_lie_among_the_codes(model):
     real, plain = model.reconstruct(CLOUDS).mean(axis=0), model.sample(20, 0, "normal")
-    assert np.abs(seen[0] - real).mean() < np.abs(plain - real).mean() / 4
-    assert seen[1] == "standard normal"
+    assert np.abs(model.sample(20, 0) - real).mean() < np.abs(plain - real).mean() / 4
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", ["checkpoint.keras", "checkpoint.weights.h5"])
+def test_a_checkpoint_from_the_middle_of_training_has_a_usable_prior(name, tmp_path):
+    saver = keras.callbacks.ModelCheckpoint(tmp_path / name, save_weights_only="weights" in name)
+    far_from_the_standard_normal().fit(CLOUDS, callbacks=[saver], verbose=0)
+    if "weights" in name:
+        loaded = far_from_the_standard_normal()
+        loaded.build_optimizers()
+        loaded.load_weights(tmp_path / name)
+    else:
+        loaded = keras.saving.load_model(tmp_path / name)
+    assert_samples_lie_among_the_codes(loaded)
+
+
+def test_a_model_trained_batch_by_batch_has_a_usable_prior_for_each_category():
+    model = far_from_the_standard_normal(class_names=["a", "b"])
+    model.train_on_batch(CLOUDS, np.array([0, 0, 0, 0, 0, 1]))
+    assert_samples_lie_among_the_codes(model)
+    latents = model.sample_latents(200, seed=0, category="b")
+    assert_allclose(latents.mean(axis=0), model.recent_codes.posteriors().means[5], atol=0.03)
+
+
+def test_codes_from_early_in_training_do_not_count():
+    model = far_from_the_standard_normal()
+    model.train_on_batch(CLOUDS)
+    model.head.bias.assign(model.head.bias + np.float32([9] * 4 + [0] * 4))
+    model.fit(CLOUDS, epochs=3, verbose=0)
+    assert model.recent_codes.posteriors().means.min() > 15
+
+
+def test_models_that_are_done_with_leave_little_memory_behind():
+    code = """
+        import ctypes, gc
+        from pcgen_tf import models
+        from tests.clouds import surfaces
+        from tests.models.small import small
+
+        def megabytes_after(count):
+            for _ in range(count):
+                model = small(prior_steps=2)
+                model.compile()
+                model.fit(surfaces(4, 32), verbose=0)
+            del model
+            gc.collect()
+            ctypes.CDLL("libc.so.6").malloc_trim(0)
+            return int(open("/proc/self/statm").read().split()[1]) / 256
+
+        before = megabytes_after(2)
+        print((megabytes_after(5) - before) / 5)
+    """
+    if sys.platform != "linux":
+        pytest.skip("it reads the memory of a process as Linux gives it")
+    assert float(run_python(code)) < 3

@@ -67,7 +67,7 @@ def test_both_updates_are_those_of_the_plain_losses():
         twin.critic, plain_networks.critic_gradients(score, twin.critic.weights, real, fake, blend)
     )
     gan.train_on_batch(CLOUDS)
-    latents = gan.begin_step(10, None, True).renamed("generator").normal("latent", [gan.latent_dim])
+    latents = gan.begin_step(10, None, True, "generator").normal("latent", [gan.latent_dim])
     with tf.GradientTape() as tape:
         loss = -tf.reduce_mean(score(twin.generator(latents)))
     descend(twin.generator, tape.gradient(loss, twin.generator.weights))
@@ -213,7 +213,6 @@ def test_a_saturated_critic_warns():
 @pytest.mark.parametrize(
     ("mistake", "message"),
     [
-        (lambda gan: gan.fit(3 * CLOUDS), "within 0.5 of 0"),
         (lambda gan: gan.fit(data.ShapeSet(9 * CLOUDS, POINTS, "none").to_dataset()), "within 0.5"),
         (lambda gan: gan.fit(CLOUDS[:, :9]), "makes 32 points"),
         (lambda gan: gan.sample(1, num_points=9), "only the generator 'deform'"),

@@ -94,3 +94,15 @@ def test_a_gpu_with_wrong_gradients_is_refused_every_time(pretend_gpu, monkeypat
             InstallError, match=f"gradient of the EMD.* with{'' if under_xla else 'out'} XLA"
         ):
             ops.chamfer_distance(surface(5, 1), surface(5, 2))
+
+
+def test_the_ops_state_their_own_shapes_from_whatever_is_known():
+    @tf.function(input_signature=[tf.TensorSpec([None, 40, 3]), tf.TensorSpec([None, None, 3])])
+    def traced(a, b):
+        raw, lengths = library.load(), tf.fill(tf.shape(a)[:1], 1)
+        found = [*raw.pcgen_nearest(a, b, lengths, lengths, True), raw.pcgen_farthest(b, 7)]
+        found += raw.pcgen_routes(a, tf.zeros([3, 5]), tf.zeros([5]), True)
+        return found
+
+    shapes = [each.as_list() for each in traced.get_concrete_function().output_shapes]
+    assert shapes == [[None, 40], [None, None], [None, 7], [None, 5], [None, 5, 2]]

@@ -3,6 +3,7 @@
 from pcgen_tf.models.priors.base import Posteriors, Prior
 from pcgen_tf.models.priors.flow import FlowPrior
 from pcgen_tf.models.priors.mixture import MixturePrior
+from pcgen_tf.models.priors.recent import RecentCodes
 from pcgen_tf.models.priors.second_stage import SecondStagePrior
 
 PRIORS: dict[str, type[Prior]] = {
@@ -11,4 +12,4 @@ PRIORS: dict[str, type[Prior]] = {
     "vae": SecondStagePrior,
 }
 
-__all__ = ["PRIORS", "MixturePrior", "Posteriors", "Prior"]
+__all__ = ["PRIORS", "Posteriors", "Prior", "RecentCodes"]

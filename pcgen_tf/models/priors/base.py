@@ -7,6 +7,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from pcgen_tf.models.adam import FusedAdam
 from pcgen_tf.progress import progress_bar
 
 _MOST_WIDTH, _DEPTH = 256, 3
@@ -20,13 +21,18 @@ class Posteriors(NamedTuple):
     deviations: np.ndarray
     labels: np.ndarray
 
+    def weighted(self, weights: np.ndarray) -> "Posteriors":
+        """Repeats or drops each shape in proportion to its weight [n]."""
+        ends = np.cumsum(weights, dtype=np.float64)
+        rows = np.searchsorted(ends, (np.arange(len(ends)) + 0.5) * ends[-1] / len(ends))
+        return Posteriors(*(each[rows] for each in self))
+
 
 class Prior(keras.layers.Layer):
-    """Noise [B, L] and labels [B] -> latent vectors, in standard ops; 0 is the only label
-    if there are no classes.
+    """Maps noise [B, L] and labels [B] to latent vectors, in standard ops.
 
-    Its weights are frozen to the model that holds it; only `fit` changes them. A subclass works on
-    codes of mean 0 and variance 1.
+    With no classes, 0 is the only label. Its weights are frozen to the model that holds it; only
+    `fit` changes them. A subclass works on codes of mean 0 and variance 1.
     """
 
     description: str
@@ -66,14 +72,14 @@ class Prior(keras.layers.Layer):
             self.shares.assign(np.bincount(labels, minlength=self.classes) / len(labels))
 
     def with_class(self, values: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
-        """Values [B, L] and, if there are classes, a unit for each."""
+        """Adds a unit for each class to values [B, L]."""
         if not self.classes:
             return values
         # Loud enough to be heard among the code's many units.
         return tf.concat([values, 4 * tf.one_hot(labels, self.classes)], axis=-1)
 
     def dense_layers(self, hidden: Any, outputs: int, seed: int) -> Any:
-        """The last starts at 0."""
+        """Applies new layers, of which the last starts at 0."""
         width = min(16 * self.latent_dim, _MOST_WIDTH)
         for layer_seed in np.random.default_rng(seed).integers(2**31, size=_DEPTH):
             start = keras.initializers.GlorotUniform(int(layer_seed))
@@ -93,10 +99,11 @@ def minimize(
 ) -> None:
     """`loss_of` gets a batch of codes, their labels, normal noise like them, and uniform [B, 1]."""
     means, deviations, labels = map(tf.constant, codes)
-    optimizer = keras.optimizers.Adam(keras.optimizers.schedules.CosineDecay(_LEARNING_RATE, steps))
+    optimizer = FusedAdam(keras.optimizers.schedules.CosineDecay(_LEARNING_RATE, steps))
     optimizer.build(variables)
 
-    @tf.function(jit_compile=True, autograph=False)
+    # Not under XLA, which gains little here and keeps 12 MB of every program for good.
+    @tf.function(autograph=False)
     def learn(rows: tf.Tensor, uniform: tf.Tensor, noise: tf.Tensor) -> None:
         drawn = tf.gather(means, rows) + tf.gather(deviations, rows) * noise[1]
         with tf.GradientTape() as tape:

@@ -1,0 +1,88 @@
+"""How new samples are: 0 for resampled training shapes, and 1 for held-out ones."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from pcgen_tf import ops
+from pcgen_tf.errors import InputError
+from pcgen_tf.metrics.sets import by_batch
+
+_MOST_COPIES, _MOST_PROBES, _NEIGHBORS = 256, 1024, 4
+# Among random points, the fourth nearest is at least so many times as far as the first, squared.
+_FOURTH_OVER_FIRST = 2.7
+
+
+class Novelty(NamedTuple):
+    """`score` is None if held-out shapes lie no farther from the training shapes than copies do."""
+
+    score: float | None
+    standard_error: float
+
+
+class _Median(NamedTuple):
+    value: float
+    standard_error: float
+
+
+def novelty_of(
+    samples: range,
+    references: range,
+    training: range,
+    clouds: np.ndarray,
+    table: Callable[[range, range], np.ndarray],
+) -> Novelty:
+    """Places the samples' distance to the nearest training shape between those two ends.
+
+    The three ranges are places in `clouds` [n, N, 3], and `table` gives their Chamfer distances.
+    """
+    of_samples, of_references = table(samples, training), table(references, training)
+    if np.median(of_references.min(axis=1)) == 0:
+        raise InputError(
+            "Most references are also training shapes, so novelty has nothing to compare with. "
+            "The references must be held out of training."
+        )
+    noise = sampling_noise(clouds[training.start : training.stop])
+    # A copy lies as far from the other shapes as its original does, and its noise away from that.
+    of_copies = table(training[:_MOST_COPIES], training).copy()
+    np.fill_diagonal(of_copies, 0)
+    of_copies = np.where(of_copies < noise / 4, noise, of_copies)
+
+    def nearest(distances: np.ndarray) -> _Median:
+        # A noisy shape is far from all. Allowing for half of that gave the steadiest medians.
+        values = distances.min(axis=1) - noise[distances.argmin(axis=1)] / 2
+        low, middle, high = np.quantile(values.astype(np.float64), [0.25, 0.5, 0.75])
+        return _Median(middle, 0.93 * (high - low) / np.sqrt(len(values)))
+
+    made, held_out, copied = nearest(of_samples), nearest(of_references), nearest(of_copies)
+    gain, span = made.value - copied.value, held_out.value - copied.value
+    if span <= 0:
+        return Novelty(0.0 if np.median(of_samples.min(axis=1)) == 0 else None, 0.0)
+    score = max(float(gain / span), 0.0)
+    shares = [
+        made.standard_error,
+        score * held_out.standard_error,
+        (1 - score) * copied.standard_error,
+    ]
+    return Novelty(score, float(np.linalg.norm(shares) / span))
+
+
+def sampling_noise(clouds: np.ndarray) -> np.ndarray:
+    """Estimates the Chamfer distance from each cloud [n, N, 3] to another sampling of it."""
+    if clouds.shape[1] <= _NEIGHBORS:
+        return np.zeros(len(clouds))
+    return np.asarray(by_batch(_sampling_noise, clouds, points=2**16))
+
+
+def _sampling_noise(clouds: np.ndarray) -> np.ndarray:
+    probes = clouds[:, :: -(-clouds.shape[1] // _MOST_PROBES)]
+    rows = ops.nearest_neighbors(probes, clouds, _NEIGHBORS + 1).numpy()
+
+    def squared_distance(rank: int) -> np.ndarray:
+        offsets = np.take_along_axis(clouds, rows[..., rank, None], 1) - probes
+        return np.asarray(np.einsum("bnd,bnd->b", offsets, offsets) / probes.shape[1])
+
+    # Evenly spread points keep farther from each other than from another sampling's.
+    one_way = np.minimum(squared_distance(1), squared_distance(_NEIGHBORS) / _FOURTH_OVER_FIRST)
+    return np.asarray(2 * one_way)

@@ -1,0 +1,102 @@
+"""Between the coordinates of a user's clouds and those in which a model works."""
+
+from typing import Any, NamedTuple
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from pcgen_tf.data.augmentation import AXES
+from pcgen_tf.data.normalization import Frame
+from pcgen_tf.models.variables import LateState, add_state, value_of
+from pcgen_tf.ops.clouds import Clouds
+
+# Saved models hold a place in this list.
+_NORMALIZATIONS = ("none", "shape", "centered", "dataset")
+
+
+class Frames(NamedTuple):
+    """A centre and a scale that broadcast against clouds [B, N, 3]."""
+
+    centre: tf.Tensor
+    scale: tf.Tensor
+
+    def apply(self, clouds: Any, pad_value: float | None = None) -> Any:
+        """Moves clouds, which may be ragged, into the frames. Padding stays as it is."""
+        if isinstance(clouds, tf.RaggedTensor):
+            rows = tf.reshape(clouds.flat_values, [-1, 1, 3])
+            own = self
+            if self.centre.shape.rank == 3:
+                own = Frames(*(tf.gather(each, clouds.value_rowids()) for each in self))
+            return tf.RaggedTensor.from_row_splits(own.apply(rows)[:, 0], clouds.row_splits, False)
+        dtype = tf.float32 if clouds.dtype == tf.float32 else tf.float64
+        points, centre, scale = (tf.cast(each, dtype) for each in (clouds, *self))
+        moved = (points - centre) / scale
+        if pad_value is None:
+            return moved
+        return tf.where(tf.reduce_all(points == pad_value, axis=-1, keepdims=True), points, moved)
+
+    def restore(self, clouds: tf.Tensor, dtype: Any) -> tf.Tensor:
+        points, centre, scale = (tf.cast(each, dtype) for each in (clouds, *self))
+        return points * scale + centre
+
+
+def own_frames(clouds: Clouds, normalization: str) -> Frames:
+    """Does for a batch, in standard ops, what `data.normalization.frame_of` does for a cloud."""
+    points = clouds.without_padding()
+    low, high = (end(points, 1, keepdims=True) for end in (tf.reduce_min, tf.reduce_max))
+    centre, scale = tf.zeros_like(low), tf.ones_like(low)
+    if normalization in ("shape", "centered"):
+        centre = (low + high) / 2
+    if normalization == "shape":
+        scale = tf.norm(high - low, axis=-1, keepdims=True)
+    return Frames(centre, scale)
+
+
+class Coordinates(LateState):
+    """A model's normalisation, frame and up axis, as weights, so that every save has them."""
+
+    def __init__(self) -> None:
+        super().__init__(name="coordinates")
+        self._frame = add_state(self, "frame", np.array([0.0, 0, 0, 1]))
+        self._normalization = add_state(self, "normalization", np.int64(0))
+        self._up = add_state(self, "up", np.int64(AXES.index("y")))
+        self._adapted = add_state(self, "adapted", np.int64(0))
+
+    @property
+    def normalization(self) -> str:
+        return _NORMALIZATIONS[int(value_of(self._normalization))]
+
+    @property
+    def frame(self) -> Frame:
+        *centre, scale = value_of(self._frame).tolist()
+        return Frame(tuple(centre), scale)
+
+    @property
+    def up(self) -> str:
+        return AXES[int(value_of(self._up))]
+
+    @property
+    def adapted(self) -> bool:
+        """Whether they have been learned from data."""
+        return bool(value_of(self._adapted))
+
+    def assign(self, normalization: str, frame: Frame, up: str, adapted: bool = True) -> None:
+        self._frame.assign(np.array([*frame.centre, frame.scale], np.float64))
+        self._normalization.assign(_NORMALIZATIONS.index(normalization))
+        self._up.assign(AXES.index(up))
+        self._adapted.assign(int(adapted))
+
+    def place(self, clouds: Any, pad_value: float | None = None) -> Any:
+        """Brings clouds [B, N, 3] from the coordinates of samples into the model's, in float32."""
+        if not isinstance(clouds, tf.RaggedTensor):
+            clouds = tf.convert_to_tensor(clouds)
+        return tf.cast(self._shared().apply(clouds, pad_value), tf.float32)
+
+    def restore(self, clouds: tf.Tensor) -> tf.Tensor:
+        """Undoes `place`, in float64 if the result is far from the origin."""
+        return self._shared().restore(clouds, self.frame.dtype)
+
+    def _shared(self) -> Frames:
+        frame = keras.ops.convert_to_tensor(self._frame)
+        return Frames(frame[:3], frame[3])

@@ -1,0 +1,76 @@
+"""What a model offers to other programs and to TensorBoard."""
+
+import contextlib
+import dataclasses
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from pcgen_tf.errors import ResultError
+from pcgen_tf.internals import layers_within
+from pcgen_tf.ops import library
+
+POINTS = "points"
+TRIAL_BATCHES = (1, 5)
+
+# Inputs by name, and what Keras makes of them.
+Trial = tuple[dict[str, np.ndarray], np.ndarray]
+
+
+@dataclasses.dataclass
+class Endpoint:
+    """A function to export, with the trials by which the files are proved.
+
+    An `optional` one that does not convert is left out, and the export goes on.
+    """
+
+    function: Callable[..., tf.Tensor]
+    inputs: list[tf.TensorSpec]
+    output: str
+    trials: Sequence[Trial] = ()
+    optional: bool = False
+
+    @functools.cached_property
+    def traced(self) -> Any:
+        def named(*inputs: tf.Tensor) -> dict[str, tf.Tensor]:
+            with library.standard_ops():
+                return {self.output: self.function(*inputs)}
+
+        return tf.function(named, input_signature=self.inputs, autograph=False)
+
+    @functools.cached_property
+    def op_names(self) -> set[str]:
+        graph = self.traced.get_concrete_function().graph.as_graph_def()
+        nodes = [*graph.node, *(node for each in graph.library.function for node in each.node_def)]
+        return {node.op for node in nodes}
+
+    def require_standard_ops(self, name: str) -> None:
+        if foreign := {op for op in self.op_names if op.startswith("Pcgen") or "PyFunc" in op}:
+            raise ResultError(f"The {name} uses {', '.join(foreign)}, which other programs lack.")
+
+
+class View(NamedTuple):
+    """Clouds to draw in a grid, and those of them, if any, to show in 3D as well."""
+
+    name: str
+    clouds: Any
+    in_3d: np.ndarray | None = None
+    columns: int | None = None
+    color: str = "height"
+
+
+@contextlib.contextmanager
+def in_float32(network: keras.Model) -> Iterator[None]:
+    """Turns half precision off: it would put coordinates on a grid, and does not export."""
+    mixed = [(x, x.dtype_policy) for x in layers_within(network) if "mixed" in x.dtype_policy.name]
+    try:
+        for layer, _ in mixed:
+            layer.dtype_policy = "float32"
+        yield
+    finally:
+        for layer, policy in mixed:
+            layer.dtype_policy = policy

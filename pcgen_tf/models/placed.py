@@ -1,0 +1,203 @@
+"""A model that knows the coordinates of its data."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from pcgen_tf.data.augmentation import AXES
+from pcgen_tf.data.feeding import ShapeDataset
+from pcgen_tf.data.normalization import Frame, check_normalization
+from pcgen_tf.errors import InputError, require_choice
+from pcgen_tf.internals import PrebuiltModel
+from pcgen_tf.models.batches import Batch, Examples, peek
+from pcgen_tf.models.coordinates import Coordinates, own_frames
+from pcgen_tf.models.survey import Survey
+from pcgen_tf.ops.clouds import Clouds
+
+_SURVEYED_CLOUDS = 1024
+_TRAINED_ON = "trained_on.npy"
+
+
+class Placed(PrebuiltModel):
+    """A model that takes clouds at their real size and place, and works about a unit across.
+
+    `adapt` learns the three arguments from the data, except those that are given.
+
+    Args:
+        normalization: What is done to each cloud first: "shape", "centered", "dataset" or "none".
+        frame: The centre and the scale that all clouds then share.
+        up: The axis that points up.
+    """
+
+    # The names that labels count along, if the model learns from labels.
+    class_names: Sequence[str] = ()
+
+    def __init__(
+        self,
+        normalization: str | None = None,
+        frame: Sequence[Any] | None = None,
+        up: str | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**{**kwargs, "autocast": False})
+        check_normalization(normalization or "none")
+        require_choice("up", up, None, *AXES)
+        self.coordinates = Coordinates()
+        self.coordinates.assign(normalization or "none", Frame(*frame or ()), up or "y", False)
+        self._given_normalization, self._given_up = normalization, up
+        self._frame_is_given = frame is not None
+        # The signatures of the training shapes, as far as those came from a `ShapeSet`.
+        self.trained_on: np.ndarray | None = None
+
+    @property
+    def normalization(self) -> str:
+        return self.coordinates.normalization
+
+    @property
+    def frame(self) -> Frame:
+        return self.coordinates.frame
+
+    @property
+    def up(self) -> str:
+        return self.coordinates.up
+
+    @property
+    def pad_value(self) -> float | None:
+        """The value that marks the rows of a batch that are not points."""
+        return None
+
+    @property
+    def output_limit(self) -> float:
+        """How far from 0 a coordinate that the model makes can be, in its own frame."""
+        return math.inf
+
+    def adapt(self, data: Any) -> None:
+        """Learns the coordinates of anything that `fit` takes as `x`; of a stream, its start.
+
+        The first `fit` does this by itself, and a later one if its data does not suit them.
+        """
+        self._adopt(self._survey(Examples(data).batched(None, None, shuffle=True))[0])
+
+    def for_training(self, data: Any) -> Any:
+        """Adapts to batches if need be, and returns them with each cloud normalised."""
+        survey, data = self._survey(data, training=True)
+        suits = survey.suits(self.normalization, self.frame)
+        if not (self.coordinates.adapted and suits and self._is_in_range(survey)):
+            self._adopt(survey)
+        if survey.shapes is not None:
+            up = self._given_up or survey.shapes.up
+            self.coordinates.assign(self.normalization, self.frame, up)
+            self._remember(survey.shapes.signatures)
+        return data if survey.follows(self.normalization) else self._normalized(data)
+
+    def for_testing(self, data: Any) -> Any:
+        """Returns batches with each cloud normalised as in training."""
+        survey, data = self._survey(data, training=False)
+        return data if survey.follows(self.normalization) else self._normalized(data)
+
+    def needs_labels(self, training: bool) -> bool:
+        return False
+
+    def batch_of(self, data: Any, training: bool) -> Batch:
+        """Reads what a step gets from Keras. Only outside a graph can it check the values."""
+        batch, count = Batch.of(data), len(self.class_names)
+        if not self.needs_labels(training):
+            return batch
+        if batch.labels is None:
+            raise InputError(
+                f"This {type(self).__name__} needs labels: pass `y`, or use "
+                "`to_dataset(labels=True)`."
+            )
+        if tf.executing_eagerly() and not np.isin(batch.labels, range(count)).all():
+            raise InputError(f"Labels must be whole numbers from 0 to {count - 1}.")
+        return batch
+
+    def _survey(self, data: Any, training: bool | None = None) -> tuple[Survey, Any]:
+        """Returns the data too, with nothing missing. Given `training`, it checks the labels."""
+        if isinstance(data, ShapeDataset):
+            return Survey.of_shapes(data.shapes), data
+        first, data = peek(data, _SURVEYED_CLOUDS)
+        batches = [Batch.of(x) if training is None else self.batch_of(x, training) for x in first]
+        return Survey.of_batches(batches, self.pad_value), data
+
+    def _adopt(self, survey: Survey) -> None:
+        normalization = self._given_normalization or survey.normalization
+        frame = self.frame if self._frame_is_given else survey.frame_under(normalization)
+        excess = survey.reach(normalization, frame) / self.output_limit
+        if excess > 1.01:
+            if self._frame_is_given or normalization == "none":
+                raise InputError(
+                    f"The generator makes coordinates within {self.output_limit} of 0, but the "
+                    f"shapes reach {excess * self.output_limit:.3g}. Use another normalisation, "
+                    "or a generator with no such limit."
+                )
+            frame = Frame(frame.centre, frame.scale * excess)
+        up = self.up if survey.shapes is None else survey.shapes.up
+        self.coordinates.assign(normalization, frame, self._given_up or up)
+
+    def _remember(self, signatures: np.ndarray) -> None:
+        # Those under another normalisation do not compare.
+        if self.trained_on is not None and self.trained_on.shape[1] == signatures.shape[1]:
+            signatures = np.concatenate([self.trained_on, signatures])
+        self.trained_on = np.unique(signatures, axis=0)
+
+    def _is_in_range(self, survey: Survey) -> bool:
+        return survey.reach(self.normalization, self.frame) <= 1.01 * self.output_limit
+
+    def _normalized(self, data: Any) -> tf.data.Dataset:
+        normalization, pad_value = self.normalization, self.pad_value
+        if not isinstance(data, tf.data.Dataset):
+            raise InputError(
+                f"These clouds lack the model's normalisation, {normalization!r}. Pass them as "
+                "an array, a `tf.data` dataset or a `ShapeSet`, and the model applies it."
+            )
+
+        @tf.autograph.experimental.do_not_convert
+        def normalize(*parts: Any) -> tuple[Any, ...]:
+            # Targets keep their place beside the inputs.
+            frames = own_frames(Clouds.of("clouds", parts[0], pad_value=pad_value), normalization)
+            return tuple(frames.apply(x, pad_value) if x.shape.rank == 3 else x for x in parts)
+
+        return data.map(normalize)
+
+    def save_assets(self, folder: str) -> None:
+        if self.trained_on is not None:
+            np.save(Path(folder, _TRAINED_ON), self.trained_on)
+
+    def load_assets(self, folder: str | None) -> None:
+        if folder and Path(folder, _TRAINED_ON).exists():
+            self.trained_on = np.load(Path(folder, _TRAINED_ON), allow_pickle=False)
+
+    def get_config(self) -> dict[str, Any]:
+        frame = [list(self.frame.centre), self.frame.scale] if self._frame_is_given else None
+        return {
+            "name": self.name,
+            "dtype": keras.dtype_policies.serialize(self.dtype_policy),
+            "given": {
+                "normalization": self._given_normalization,
+                "frame": frame,
+                "up": self._given_up,
+            },
+        }
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        arguments = {key: keras.saving.deserialize_keras_object(x) for key, x in config.items()}
+        for key, part in arguments.items():
+            # Keras puts this off until the whole is made, but our constructors call their parts.
+            if isinstance(part, keras.Model) and not part.built:
+                part.build_from_config(config[key].get("build_config"))
+        if "given" in arguments:
+            given = arguments.pop("given")
+            return cls(**arguments, **given)
+        # Before version 0.5, what had been learned was in the config and not among the weights.
+        normalization, frame = arguments.pop("normalization"), Frame(*arguments.pop("frame", ()))
+        up = arguments.pop("up", "y")
+        model = cls(**arguments)
+        model.coordinates.assign(normalization, frame, up)
+        return model

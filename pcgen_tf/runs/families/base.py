@@ -1,0 +1,99 @@
+"""What a family of models states about itself."""
+
+from collections.abc import Mapping, Sequence
+from types import ModuleType
+from typing import Any, ClassVar, NamedTuple
+
+import keras
+from pydantic import Field
+
+from pcgen_tf import models, networks
+from pcgen_tf.runs import plugins
+from pcgen_tf.runs.sections import Options, Section, TrainingSettings, Width
+
+
+class Plan(NamedTuple):
+    """The run that a model is built for, which will take `steps` batches in all."""
+
+    settings: TrainingSettings
+    steps: int
+    class_names: Sequence[str] = ()
+    imports: Sequence[ModuleType] = ()
+
+    def rate(self, steps: int) -> Any:
+        """Returns the learning rate of an optimizer that will take so many steps."""
+        rate = self.settings.learning_rate
+        if self.settings.schedule == "constant":
+            return rate
+        rising = min(50, steps // 10)
+        return keras.optimizers.schedules.CosineDecay(
+            rate / (rising + 1),
+            max(steps - rising, 1),
+            alpha=0.01,
+            warmup_target=rate,
+            warmup_steps=rising,
+        )
+
+    def network_on_points(self, name: str, own: Any, options: Options) -> keras.Model:
+        sizes = {} if name in networks.BACKBONES else {"num_points": self.settings.num_points}
+        return plugins.network(name, own, networks.BACKBONES, self.imports, sizes, options)
+
+
+class Family(Section):
+    """The section `model` of a config. A subclass has the settings of one `type`."""
+
+    # Where its defaults differ from those of `TrainingSettings`. It takes a `loss` if that is here.
+    defaults: ClassVar[Mapping[str, Any]] = {}
+    makes_samples: ClassVar[bool] = True
+    # Whether its loss on held-out shapes says anything.
+    validates: ClassVar[bool] = True
+
+    type: str
+
+    def compiled_model(self, plan: Plan) -> models.Trainable:
+        raise NotImplementedError
+
+    def monitor(self, validating: bool) -> str | None:
+        """Names the log that chooses the best epoch; with None, the last epoch is kept."""
+        return "val_loss" if validating else None
+
+    def build(self, plan: Plan) -> models.Trainable:
+        """Builds and compiles the model, with the run's seed and precision."""
+        keras.utils.set_random_seed(plan.settings.seed)
+        before = keras.config.dtype_policy()
+        keras.config.set_dtype_policy(plan.settings.precision)
+        try:
+            return self.compiled_model(plan)
+        finally:
+            keras.config.set_dtype_policy(before)
+
+
+class DecodingFamily(Family):
+    """A family whose models turn latent vectors into clouds."""
+
+    # The generator's own number of latent units serves if this is None.
+    usual_latent_dim: ClassVar[int | None] = None
+    # Whether "fc" keeps its points within 0.5 of the origin, unless its options say.
+    bounded_fc: ClassVar[bool] = False
+
+    latent_dim: Width | None = None
+    generator: str
+    generator_options: Options = Field(default_factory=dict)
+    decoder_widths: tuple[Width, ...] | None = None
+
+    def decoder(self, plan: Plan) -> tuple[keras.Model, dict[str, Any]]:
+        """Returns the network, and the arguments that every `ShapeModel` takes."""
+        options = dict(self.generator_options)
+        if self.decoder_widths is not None:
+            options["widths"] = list(self.decoder_widths)
+        if self.generator == "fc":
+            options.setdefault("bounded", self.bounded_fc)
+        latent_dim = self.latent_dim or self.usual_latent_dim
+        sizes = {"num_points": plan.settings.num_points, "latent_dim": latent_dim}
+        network = plugins.network(
+            self.generator, networks.generator, networks.GENERATORS, plan.imports, sizes, options
+        )
+        # A user's network may have a size of its own, which only a stated one must agree with.
+        if networks.stated_shape(network, rank=2)[-1]:
+            sizes["latent_dim"] = self.latent_dim
+        return network, {**sizes, "seed": plan.settings.seed}
