@@ -1,5 +1,6 @@
 """Writes endpoints in each format, and opens them again as users' programs will."""
 
+import tempfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
@@ -28,7 +29,11 @@ def write_saved_model(endpoints: Mapping[str, Endpoint], path: Path) -> None:
 
 
 def open_saved_model(path: Path) -> Runner:
-    loaded = tf.saved_model.load(str(path))
+    # TensorFlow takes brackets and stars in the path for a pattern, so it gets a link with none.
+    with tempfile.TemporaryDirectory() as folder:
+        link = Path(folder, "saved_model")
+        link.symlink_to(path.resolve())
+        loaded = tf.saved_model.load(str(link))
     return lambda name, **inputs: np.asarray(*loaded.signatures[name](**inputs).values())
 
 

@@ -2,11 +2,9 @@
 
 import contextlib
 import os
-import signal
-import threading
 import time
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -18,7 +16,7 @@ from pcgen_tf.callbacks.snapshot import Snapshot
 from pcgen_tf.callbacks.state import CallbackState, stateful_among
 from pcgen_tf.data.feeding import ShapeDataset
 from pcgen_tf.data.normalization import Frame
-from pcgen_tf.errors import InputError, Terminated
+from pcgen_tf.errors import InputError, sigterm_as_interrupt
 from pcgen_tf.files import locked
 from pcgen_tf.models.batches import ArrayDataset
 from pcgen_tf.models.fitting import Fit, FitCallback
@@ -53,8 +51,7 @@ class Resume(FitCallback):
         self._chief = replicas.is_chief(strategy := self.model.distribute_strategy)
         if self._chief:
             self._held.enter_context(locked(self.folder))
-        if threading.current_thread() is threading.main_thread():
-            self._held.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, _stop))
+        self._held.enter_context(sigterm_as_interrupt())
         if (self.folder / snapshot.FILE).exists():
             self._restore(fit)
         elif self._chief:
@@ -123,7 +120,3 @@ class Resume(FitCallback):
             # The old seed may be built into a traced step.
             model.seed, model.train_function, model.test_function = saved.seed, None, None
         fit.initial_epoch, self._saved_states = saved.epochs, saved.callbacks
-
-
-def _stop(*_: Any) -> NoReturn:
-    raise Terminated

@@ -5,14 +5,14 @@ import importlib
 import os
 import platform
 import sys
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from pcgen_tf.cli import console
 from pcgen_tf.cli.arguments import parse
-from pcgen_tf.errors import PcgenError, Terminated
+from pcgen_tf.errors import PcgenError, ResultError, Terminated, sigterm_as_interrupt
 from pcgen_tf.files import is_run
 
 _MODULES = {
@@ -27,19 +27,38 @@ _MODULES = {
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = vars(parse(argv))
     name = arguments.pop("command")
-    try:
-        commands = _module_for(name, arguments)
-        with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: _report("warning", message)
-            getattr(commands, name)(**arguments)
-    except (PcgenError, OSError) as error:
-        _report("error", error)
-        return 1
-    except KeyboardInterrupt as stop:
-        advice = "; the same command goes on from the last whole epoch" if name == "train" else ""
-        print(f"pcgen: interrupted{advice}", file=sys.stderr)
-        return 143 if isinstance(stop, Terminated) else 130
+    with console.as_command(), sigterm_as_interrupt():
+        try:
+            _run(name, arguments)
+        except (PcgenError, OSError) as error:
+            console.report("error", error)
+            return 1
+        except KeyboardInterrupt as stop:
+            advice = (
+                "; the same command goes on from the last whole epoch" if name == "train" else ""
+            )
+            print(f"pcgen: interrupted{advice}", file=sys.stderr)
+            return 143 if isinstance(stop, Terminated) else 130
     return 0
+
+
+def _run(name: str, arguments: dict[str, Any]) -> None:
+    command = vars(_module_for(name, arguments))[name]
+    if "include" in arguments:
+        # Only now, since `--help` must not wait for NumPy.
+        from pcgen_tf.data.formats.choice import Choice
+
+        arguments["choice"] = Choice.of(*map(arguments.pop, ("include", "array", "table_columns")))
+    shortages: tuple[type[Exception], ...] = (MemoryError,)
+    if "tensorflow" in sys.modules:
+        shortages += (sys.modules["tensorflow"].errors.ResourceExhaustedError,)
+    try:
+        command(**arguments)
+    except shortages as error:
+        raise ResultError(
+            "There is not enough memory. Ask for fewer points or shapes, a smaller batch, or "
+            "narrower networks."
+        ) from error
 
 
 def _module_for(name: str, arguments: dict[str, Any]) -> ModuleType:
@@ -78,8 +97,3 @@ def _start_tensorflow() -> None:
     finally:
         os.dup2(original, 2)
         os.close(original)
-
-
-def _report(kind: str, message: object) -> None:
-    for line in str(message).splitlines():
-        print(f"pcgen: {kind}: {line}", file=sys.stderr)

@@ -40,6 +40,13 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
         purpose = "names or synsets, with commas between (all)"
         add("--categories", "--category", action="append", metavar="NAMES", help=purpose)
 
+    def picking(add: Any, columns: str = "--columns") -> None:
+        purpose = "only a folder's files that match; it may be given again"
+        add("--include", action="append", metavar="PATTERN", help=purpose)
+        add("--array", metavar="NAME", help="the array or group to read in HDF5 and NPZ files")
+        purpose = "the columns for x, y and z, by name or by number from 0"
+        add(columns, dest="table_columns", metavar="A,B,C", help=purpose)
+
     def skipping(add: Any) -> None:
         add("--skip-bad", action="store_true", help="go on without the files that cannot be read")
 
@@ -62,6 +69,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
         help="from each mesh, and the most of a cloud (8192)",
     )
     choosing(add)
+    picking(add)
     add("--up", choices=_AXES, help="the axis that points up (z for OFF, STL and LAS; else y)")
     add("--test-fraction", type=float, default=0.1, help="held out if there are no splits (0.1)")
     add("--seed", type=natural, default=0, help="for the points and the split (0)")
@@ -73,6 +81,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     add("--data", type=Path, required=True, help="a file or folder of shapes; its train split")
     add("--out", type=Path, required=True, help="the run folder")
     choosing(add)
+    picking(add)
     skipping(add)
     importing(add)
     add("overrides", nargs="*", metavar="key=value", help="such as epochs=3 or loss.type=chamfer")
@@ -87,12 +96,14 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     importing(add)
     add("--method", choices=["prior", "normal", "posterior", "mixture"], default="prior")
     add("--data", type=Path, help="the clouds to encode, for posterior and mixture")
+    picking(add)
     add("--components", type=natural, default=2, help="posteriors in each mixture (%(default)s)")
 
     def showing(add: Any) -> None:
         add("run", type=Path, help=_RUN)
         add("--out", type=Path, required=True, help=".npy, .h5 or a folder; pictures go beside it")
         add("--overwrite", action="store_true", help="replace the output files if they exist")
+        picking(add)
         importing(add)
 
     add = command("reconstruct", "encode and decode shapes, and draw them beside the originals")
@@ -117,6 +128,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     add("--overwrite", action="store_true", help="replace that file if it exists")
     add("--split", choices=["train", "val", "test", "all"], help="of the references (test, or val)")
     choosing(add)
+    picking(add)
     add("-n", "--count", type=natural, help="samples (a file's; for a run, one for each reference)")
     add("--points", type=natural, help="points in each cloud (as many as the samples have)")
     add(
@@ -145,6 +157,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     add("--out", type=Path, required=True, help="a .png file")
     drawing(add, 16)
     add("--columns", type=natural, help="shapes in each row (a square grid)")
+    picking(add, columns="--table-columns")
     add("--size", type=natural, default=256, help="pixels for each shape (%(default)s)")
     add("--color", choices=["height", "density"], default="height", help="of each point (height)")
     add("--up", choices=_AXES, help="the axis that points up (the run's, or the format's)")

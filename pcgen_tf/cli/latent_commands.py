@@ -5,15 +5,19 @@ from pathlib import Path
 import numpy as np
 
 from pcgen_tf import viz
+from pcgen_tf.cli.console import say
+from pcgen_tf.cli.outputs import require_writable
 from pcgen_tf.data import resample, write_clouds
+from pcgen_tf.data.catalog import Shape
+from pcgen_tf.data.formats.choice import Choice
 from pcgen_tf.data.scanning import Reading
-from pcgen_tf.data.sources import open_source
+from pcgen_tf.data.sources import Source, open_source
 from pcgen_tf.data.writing import check_output
-from pcgen_tf.errors import InputError, require_at_least
-from pcgen_tf.files import require_free
+from pcgen_tf.errors import InputError
+from pcgen_tf.models.shape_model import check_steps
 from pcgen_tf.runs import folder, plugins
 
-_SHOWN = 8
+_SHOWN, _MOST_FRAMES = 8, 200
 
 
 def reconstruct(
@@ -22,20 +26,23 @@ def reconstruct(
     overwrite: bool,
     imports: list[str],
     data: Path,
+    choice: Choice,
     split: str | None,
     count: int | None,
 ) -> None:
-    (picture,) = _beside(out, overwrite, ".png")
-    require_at_least(1, count=1 if count is None else count)
+    check_output(out, 1 if count is None else count, overwrite)
+    source, picture = open_source(data, choice), out.resolve().with_suffix(".png")
+    require_writable([out, picture], overwrite, [source])
     plugins.import_modules(imports)
     model = folder.load_shape_model(run)
-    originals = _first_shapes(data, count, split)
+    shapes = _first_shapes(source, count, split)
+    originals, names = [shape.points for shape in shapes], [shape.name for shape in shapes]
     decoded = model.reconstruct(originals)
-    write_clouds(decoded, out, overwrite)
+    write_clouds(decoded, out, overwrite, up=model.up, names=names, generated=True)
     shown = [resample(cloud, model.num_points) for cloud in originals[:_SHOWN]]
     grid = viz.render_grid([*shown, *decoded[:_SHOWN]], len(shown), up=model.up)
     viz.save_picture(grid, picture, overwrite)
-    print(f"Wrote {len(decoded)} shapes to {out}; {picture} shows some below their originals.")
+    say(f"Wrote {len(decoded)} shapes to {out}; {picture} shows some below their originals.")
 
 
 def interpolate(
@@ -44,37 +51,37 @@ def interpolate(
     overwrite: bool,
     imports: list[str],
     data: list[Path],
+    choice: Choice,
     steps: int,
     seed: int,
     category: str | None,
 ) -> None:
-    picture, animation = _beside(out, overwrite, ".png", ".gif")
+    check_steps(steps)
     check_output(out, steps, overwrite)
+    sources = [open_source(path, choice) for path in data]
+    picture, animation = (out.resolve().with_suffix(suffix) for suffix in (".png", ".gif"))
+    require_writable([out, picture, animation], overwrite, sources)
     plugins.import_modules(imports)
     model = folder.load_shape_model(run)
-    if data:
-        ends = [cloud for path in data for cloud in _first_shapes(path, 2 // len(data))]
+    if sources:
+        each = 2 if len(sources) == 1 else 1
+        ends = [shape.points for source in sources for shape in _first_shapes(source, each)]
         if len(ends) != 2 or category:
             raise InputError("--data needs two files, or one with two shapes, and no --category.")
         clouds = model.interpolate(ends[0], ends[1], steps)
     else:
         clouds = model.walk(steps, seed, category)
-    write_clouds(clouds, out, overwrite)
-    shown = clouds[np.unique(np.linspace(0, steps - 1, _SHOWN).round().astype(int))]
+    write_clouds(clouds, out, overwrite, up=model.up, generated=True)
+    shown = _evenly(clouds, _SHOWN)
     viz.save_picture(viz.render_grid(shown, len(shown), up=model.up), picture, overwrite)
-    viz.save_animation(clouds, animation, overwrite, up=model.up)
-    print(f"Wrote {steps} shapes to {out}, a picture to {picture} and an animation to {animation}.")
+    viz.save_animation(_evenly(clouds, _MOST_FRAMES), animation, overwrite, up=model.up)
+    say(f"Wrote {steps} shapes to {out}, a picture to {picture} and an animation to {animation}.")
 
 
-def _beside(out: Path, overwrite: bool, *suffixes: str) -> list[Path]:
-    check_output(out, 1, overwrite)
-    paths = [out.resolve().with_suffix(suffix) for suffix in suffixes]
-    for path in paths:
-        require_free(path, overwrite)
-    return paths
+def _evenly(clouds: np.ndarray, most: int) -> np.ndarray:
+    return clouds.take(np.unique(np.linspace(0, len(clouds) - 1, most).round().astype(int)), axis=0)
 
 
-def _first_shapes(path: Path, count: int | None, split: str | None = None) -> list[np.ndarray]:
-    source = open_source(path)
+def _first_shapes(source: Source, count: int | None, split: str | None = None) -> list[Shape]:
     reading = Reading(most_points=2**16, progress=True)
-    return source.first_clouds(split or source.first_split("test", "val"), count, reading)
+    return source.first_shapes(split or source.first_split("test", "val"), count, reading)

@@ -1,20 +1,27 @@
 """The commands that train or use a model: what each calls, and what it prints."""
 
+import dataclasses
 import itertools
 import shlex
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import pcgen_tf
-from pcgen_tf import models, replicas, runs, viz
+from pcgen_tf import files, models, replicas, runs, viz
+from pcgen_tf.cli.console import say
+from pcgen_tf.cli.outputs import require_writable
 from pcgen_tf.data import ShapeSet, make_shapes, read_clouds, write_clouds
+from pcgen_tf.data.formats.choice import Choice
 from pcgen_tf.data.normalization import DESCRIPTIONS
+from pcgen_tf.data.sources import open_source
 from pcgen_tf.data.writing import check_output
-from pcgen_tf.errors import InputError
+from pcgen_tf.errors import InputError, require_at_most
 from pcgen_tf.files import require_free
+from pcgen_tf.progress import progress_bar
 from pcgen_tf.runs import devices, folder, plugins
 
-_DEMO_SHAPES = 400
+_DEMO_SHAPES, _MOST_DEMO_POINTS = 400, 2**15
 
 
 def demo(family: str, out: Path | None, overrides: list[str]) -> None:
@@ -23,12 +30,13 @@ def demo(family: str, out: Path | None, overrides: list[str]) -> None:
         out = next(path for name in names if not (path := Path("runs", name)).exists())
     config = runs.load_config("demo", overrides)
     require_free(out)
+    require_at_most(_MOST_DEMO_POINTS, num_points=config.num_points)
     clouds = make_shapes(family, _DEMO_SHAPES, 2 * config.num_points, config.seed)
     model = _train(config, runs.load_shapes(config, clouds), out)
     samples = model.sample(16, seed=0)
     viz.save_picture(viz.render_grid(samples), out / "samples.png")
-    write_clouds(samples, out / "samples")
-    print(f"Drew new {family}s in {out / 'samples.png'}; PLY files are in {out / 'samples'}.")
+    write_clouds(samples, out / "samples", up=model.up, generated=True)
+    say(f"Drew new {family}s in {out / 'samples.png'}; PLY files are in {out / 'samples'}.")
     _export(model, out / "export")
 
 
@@ -38,17 +46,19 @@ def train(
     out: Path,
     overrides: list[str],
     categories: list[str] | None,
+    choice: Choice,
     skip_bad: bool,
     imports: list[str],
 ) -> None:
     settings = runs.load_config(config, overrides)
-    if categories:
-        settings = runs.Config.model_validate({**settings.model_dump(), "categories": categories})
+    options = {"categories": categories, **dataclasses.asdict(choice)}
+    given = {key: value for key, value in options.items() if value}
+    settings = runs.Config.model_validate({**settings.model_dump(), **given})
     resuming = folder.require_usable(out, settings)
     shapes = runs.load_shapes(settings, data, skip_bad, progress=True)
     strategy = devices.default_strategy()
     if resuming:
-        print(f"Going on from epoch {folder.epochs_done(out)}.")
+        say(f"Going on from epoch {folder.epochs_done(out)}.")
     _train(settings, shapes, out, imports=plugins.import_modules(imports), strategy=strategy)
 
 
@@ -64,28 +74,33 @@ def sample(
     category: str | None,
     method: str,
     data: Path | None,
+    choice: Choice,
     components: int,
 ) -> None:
     check_output(out, count, overwrite, format)
     if (method in ("prior", "normal")) != (data is None):
         raise InputError("--data goes with --method posterior or mixture, and only with those.")
+    sources = [] if data is None else [open_source(data, choice)]
+    require_writable([out], overwrite, sources)
     plugins.import_modules(imports)
     model = folder.load_shape_model(run)
-    encoded = None if data is None else read_clouds(data)
-    clouds = model.sample(
-        count, seed, method, encoded, components, category=category, num_points=points
+    encoded = read_clouds(sources[0]) if sources else None
+    latents = model.latent_batches(count, seed, method, encoded, components, category)
+    clouds = model.decode_batches(latents, count, points)
+    write_clouds(
+        _counted(clouds, count), out, overwrite, format, up=model.up, count=count, generated=True
     )
-    write_clouds(clouds, out, overwrite, format)
     source = f"prior: {model.prior_name}" if method == "prior" else f"method: {method}"
-    print(f"Wrote {count} shapes of {clouds.shape[1]} points to {out} ({source}).")
+    say(f"Wrote {count} shapes of {model.point_count(points)} points to {out} ({source}).")
 
 
 def evaluate(json: Path | None, overwrite: bool, imports: list[str], **options: Any) -> None:
+    evaluation = runs.Evaluation(**options)
     if json:
-        require_free(json, overwrite)
+        require_writable([json], overwrite, evaluation.inputs.values())
     plugins.import_modules(imports)
-    report = runs.Evaluation(**options).run()
-    print(report)
+    report = evaluation.run()
+    print(report, flush=True)
     if json:
         report.save(json, overwrite)
 
@@ -96,19 +111,26 @@ def export(run: Path, out: Path, points: int | None, imports: list[str]) -> None
     _export(folder.load_shape_model(run), out, points)
 
 
+def _counted(batches: Iterable[Any], count: int) -> Iterator[Any]:
+    with progress_bar(count, "Sampling: ", delay=2) as bar:
+        for batch in batches:
+            bar.update(len(batch))
+            yield batch
+
+
 def _train(config: runs.Config, shapes: ShapeSet, out: Path, **options: Any) -> Any:
-    kinds = f" of {len(shapes.class_names)} categories" * (len(shapes.class_names) > 1)
-    print(f"Training on {len(shapes)} shapes{kinds}, with {shapes.up} up.")
-    print(f"Normalisation: {config.normalization} ({DESCRIPTIONS[config.normalization]}).")
-    print(f"Watch with: tensorboard --logdir {shlex.quote(str(out / folder.LOGS))}", flush=True)
+    kinds = f" of {len(shapes.class_names)} categories" if len(shapes.class_names) > 1 else ""
+    say(f"Training on {len(shapes)} shapes{kinds}, with {shapes.up} up.")
+    say(f"Normalisation: {config.normalization} ({DESCRIPTIONS[config.normalization]}).")
+    say(f"Watch with: tensorboard --logdir {shlex.quote(str(out / files.LOGS))}")
     model = runs.train(config, shapes, out, **options)
     if replicas.is_chief(model.distribute_strategy):
-        print(f"Saved the model in {out}.")
+        say(f"Saved the model in {out}.")
     return model
 
 
 def _export(model: models.ShapeModel, out: Path, points: int | None = None) -> None:
     manifest = pcgen_tf.export.export_decoder(model, out, points)
-    print(f"Exported {', '.join(manifest['files'])} to {out}.")
-    print(f"Each was run, and is within {manifest['largest_difference_from_keras']:.2g} of Keras.")
-    print(f"Prior: {manifest['prior'] or 'none, so there is no sampler'}.")
+    say(f"Exported {', '.join(manifest['files'])} to {out}.")
+    say(f"Each was run, and is within {manifest['largest_difference_from_keras']:.2g} of Keras.")
+    say(f"Prior: {manifest['prior'] or 'none, so there is no sampler'}.")

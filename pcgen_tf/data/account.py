@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from pcgen_tf.data.catalog import Shape
-from pcgen_tf.errors import DataWarning
+from pcgen_tf.errors import DataWarning, as_lines
 
 # After each read of files, this gets the account's lines at the level INFO.
 LOGGER = logging.getLogger("pcgen_tf.data")
@@ -91,7 +91,7 @@ class Account:
         lines = [f"{took}."]
         if self.passed_over:
             lines.append(f"Passed over {'; '.join(self.passed_over)}.")
-        return "\n".join(lines)
+        return as_lines(lines)
 
 
 def counted(count: int, thing: str) -> str:

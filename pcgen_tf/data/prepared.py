@@ -3,7 +3,8 @@
 docs/data.md gives its format.
 """
 
-from collections.abc import Iterable
+import contextlib
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,6 +13,7 @@ import numpy as np
 
 from pcgen_tf.data.catalog import Catalog, CloudList, Shape
 from pcgen_tf.data.categories import sorted_names
+from pcgen_tf.data.hdf5_output import Hdf5Output
 from pcgen_tf.data.normalization import Frame
 from pcgen_tf.errors import InputError
 
@@ -34,17 +36,18 @@ def is_prepared(path: Path) -> bool:
 class PreparedWriter:
     """Points go to disk as they come; only a few numbers about each shape stay in memory."""
 
-    def __init__(self, path: Path) -> None:
-        self._file = h5py.File(path, "w", rdcc_nbytes=0)
+    def __init__(self, output: Hdf5Output, file: h5py.File) -> None:
+        self._output, self._file = output, file
         self._waiting: list[np.ndarray] = []
         self._origins: list[Any] = []
         self._lengths: list[int] = []
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._file.close()
+    @classmethod
+    @contextlib.contextmanager
+    def into(cls, path: Path) -> Iterator[Self]:
+        output = Hdf5Output(path)
+        with output.opened() as file:
+            yield cls(output, file)
 
     def add(self, shape: Shape) -> None:
         low, high = shape.bounds
@@ -58,6 +61,11 @@ class PreparedWriter:
         self._waiting.append(points.astype(np.float32, copy=False))
         if len(self._waiting) == _SHAPES_PER_WRITE:
             self._flush()
+
+    def clouds(self) -> CloudList:
+        """Returns those added so far, to be read back one at a time."""
+        self._flush()
+        return _on_disk(self._file["data"], np.array(self._lengths), np.array(self._origins))
 
     def finish(self, catalog: Catalog, splits: Iterable[str], **facts: Any) -> None:
         self._flush()
@@ -88,6 +96,7 @@ class PreparedWriter:
         data.resize((len(data) + len(block), max(data.shape[1], longest), 3))
         data[-len(block) :, :longest] = block
         self._waiting.clear()
+        self._output.check()
 
 
 def open_prepared(path: Path) -> tuple[Catalog, np.ndarray]:
@@ -102,9 +111,12 @@ def open_prepared(path: Path) -> tuple[Catalog, np.ndarray]:
         facts = file["bounds"][:], file["signatures"][:], names, categories, file.attrs["up"]
     except (KeyError, IndexError, OSError) as error:
         raise InputError(f"{path} is damaged; prepare it again. {error}") from error
+    return Catalog(_on_disk(data, lengths, origins), *facts), splits
 
+
+def _on_disk(data: h5py.Dataset, lengths: np.ndarray, origins: np.ndarray) -> CloudList:
     def fetch(number: int) -> np.ndarray:
         points: np.ndarray = data[number, : lengths[number]]
         return points + origins[number] if origins[number].any() else points
 
-    return Catalog(CloudList(fetch, range(len(lengths))), *facts), splits
+    return CloudList(fetch, range(len(lengths)))

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pcgen_tf.data import duplicates, leaks
+from pcgen_tf.data import duplicates, leaks, twins
 from pcgen_tf.data.augmentation import AXES
 from pcgen_tf.data.catalog import Catalog, Shape
 from pcgen_tf.data.categories import sorted_names
@@ -16,7 +16,7 @@ from pcgen_tf.data.formats.choice import Choice, Columns, Patterns
 from pcgen_tf.data.prepared import PreparedWriter
 from pcgen_tf.data.scanning import MESH_POINTS, Reading
 from pcgen_tf.data.sources import Categories, open_source
-from pcgen_tf.errors import InputError, require_choice
+from pcgen_tf.errors import InputError, as_lines, require_choice
 from pcgen_tf.files import new_path
 
 _MOST_POINTS = 2**20
@@ -59,7 +59,7 @@ class Summary:
             lines += [f"  {name}" for name in names[:_NAMES_SHOWN]]
             if len(names) > _NAMES_SHOWN:
                 lines.append("  ...")
-        return "\n".join(lines)
+        return as_lines(lines)
 
 
 def prepare(
@@ -104,7 +104,7 @@ def prepare(
         num_points, num_points, seed, skip_bad=skip_bad, progress=progress, warn_of_flags=False
     )
     shapes, lengths = [], []
-    with new_path(out, overwrite) as draft, PreparedWriter(draft) as writer:
+    with new_path(out, overwrite) as draft, PreparedWriter.into(draft) as writer:
         for shape in opened.shapes("all", categories, reading):
             writer.add(shape)
             lengths.append(len(shape.points))
@@ -113,7 +113,7 @@ def prepare(
         groups = duplicates.groups_of(catalog.signatures)
         made_split = test_fraction > 0 and not opened.splits and len(set(groups)) > 1
         if made_split:
-            held = duplicates.held_out(groups, test_fraction, seed)
+            held = twins.held_out(writer.clouds(), groups, "shape", test_fraction, seed)
             splits = ["test" if is_held else "train" for is_held in held]
         else:
             splits = _given_splits(shapes)

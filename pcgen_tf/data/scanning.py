@@ -19,7 +19,7 @@ from pcgen_tf.data.formats.content import Mesh, NoPointsError, Stack, text_of
 from pcgen_tf.data.names import seldom_a_shape
 from pcgen_tf.data.resampling import resample
 from pcgen_tf.data.surfaces import sample_triangles
-from pcgen_tf.errors import DataWarning, InputError
+from pcgen_tf.errors import DataWarning, InputError, ListedError
 from pcgen_tf.progress import progress_bar
 
 MESH_POINTS = 8192
@@ -171,7 +171,8 @@ def scan(
 
 def warn_of_dropped(counts: list[int]) -> None:
     if total := sum(counts):
-        note = f"Dropped {total:,} invalid (NaN) points from {np.count_nonzero(counts)} shape(s)."
+        shapes = np.count_nonzero(counts)
+        note = f"Dropped {total:,} invalid (NaN, missed or withheld) points from {shapes} shape(s)."
         warnings.warn(note, DataWarning, stacklevel=3)
 
 
@@ -195,7 +196,7 @@ def _report_failures(
             notes.append(path.name)
             surprises.append(outcome.problems[0])
     if problems and not (skip_bad and kinds_with_shapes):
-        raise InputError("\n".join(problems))
+        raise ListedError(problems)
     if problems:
         account.passed_over.append(f"{len(problems):,} that could not be read")
         account.doubts += [f"Skipped {problem}" for problem in problems]

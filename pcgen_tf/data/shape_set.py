@@ -13,7 +13,7 @@ from pcgen_tf.data.catalog import Catalog, CloudList, Shape
 from pcgen_tf.data.categories import category_name, sorted_names
 from pcgen_tf.data.normalization import Frame, check_normalization, frame_of, shared_frame
 from pcgen_tf.data.resampling import resample
-from pcgen_tf.errors import InputError, require_at_least, require_choice
+from pcgen_tf.errors import InputError, ListedError, require_at_least, require_choice
 
 
 class ShapeSet:
@@ -26,7 +26,7 @@ class ShapeSet:
         names: What to call each cloud in a message.
         categories: The category of each cloud, as a name or a number.
         up: The axis that points up, for turning and drawing shapes. By default it is z for OFF,
-            STL and LAS files, and y otherwise.
+            STL, LAS and E57 files, and y otherwise.
         frame: The shift and scale that make the shapes about one unit across. Augmentation works
             in it, and a model takes it over. By default it is fitted to these shapes.
     """
@@ -56,7 +56,7 @@ class ShapeSet:
         spots = self.catalog.names[(np.ptp(self.catalog.bounds, axis=1) == 0).all(axis=1)]
         if len(spots) and normalization == "shape":
             cause = "All its points are in one spot, so it cannot be scaled."
-            raise InputError("\n".join(f"{name}: {cause}" for name in spots))
+            raise ListedError(f"{name}: {cause}" for name in spots)
         frames = (self._own_frame(k).then(self.frame) for k in range(len(self)))
         # The centre and the scale [n, 4] that bring each shape into `frame`.
         self._frames = np.array([[*centre, scale] for centre, scale in frames])

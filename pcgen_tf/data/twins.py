@@ -39,20 +39,20 @@ class Surfaces:
         self._clouds, self._normalization = clouds, normalization
         sketches, counts = [], []
         for cloud in clouds:
-            points = _box_of(cloud).apply(_some(cloud))
-            sketches.append(_sketch(points))
-            counts.append(len(points))
+            sketches.append(_sketch(cloud))
+            counts.append(min(len(cloud), _MOST_POINTS))
         self._sketches, self._counts = np.array(sketches), np.array(counts)
 
-    def twins_of(self, cloud: np.ndarray, most: float = np.inf) -> list[int]:
-        """Lists the numbers of the clouds that are this one's surface."""
+    def twins_of(self, cloud: np.ndarray, most: float = np.inf, but: int = -1) -> list[int]:
+        """Lists the numbers of the clouds that are this one's surface, but for one number."""
         if len(cloud) < _PROBES:
             return []
         box = _box_of(cloud)
         points = box.apply(_some(cloud))
         chance = _WAVES.shape[1] * (1 / len(points) + 1 / self._counts)
-        ratios = np.square(self._sketches - _sketch(points)).sum(axis=1) / chance
+        ratios = np.square(self._sketches - _sketch(cloud)).sum(axis=1) / chance
         candidates = np.flatnonzero((ratios < _SKETCH_RATIO) & (self._counts >= _PROBES))
+        candidates = candidates[candidates != but]
         misses_left = _MISSES_TIMES_POINTS // min(len(points), np.median(self._counts))
         twins: list[int] = []
         tree_of = functools.cache(lambda size: _tree(points[:size]))
@@ -109,7 +109,9 @@ def held_out(
 ) -> np.ndarray:
     """Marks about `fraction` of the clouds, with no group of copies or twins on both sides."""
     surfaces = Surfaces(clouds, normalization)
-    return duplicates.held_out(groups, fraction, seed, lambda k: surfaces.twins_of(clouds[k]))
+    return duplicates.held_out(
+        groups, fraction, seed, lambda k: surfaces.twins_of(clouds[k], but=k)
+    )
 
 
 def _are_mixed(first: Any, second: Any) -> bool:
@@ -137,9 +139,13 @@ def _some(cloud: np.ndarray) -> np.ndarray:
     return cloud.take(np.random.default_rng(0).choice(len(cloud), count, replace=False), axis=0)
 
 
-def _sketch(points: np.ndarray) -> np.ndarray:
+def _sketch(cloud: np.ndarray) -> np.ndarray:
     """Returns the means [128] of waves over the points, whatever their place and size."""
-    offsets = points - points.mean(axis=0)
-    radius = float(np.sqrt(np.square(offsets).sum() / len(points))) or 1.0
-    phases = offsets @ (_WAVES / radius)
-    return np.concatenate([np.cos(phases).mean(axis=0), np.sin(phases).mean(axis=0)])
+    # Each coordinate as one contiguous row, over which NumPy is several times quicker.
+    points = np.ascontiguousarray(
+        (cloud if len(cloud) <= _MOST_POINTS else _some(cloud)).T, np.float64
+    )
+    offsets = points - points.mean(axis=1, keepdims=True)
+    offsets /= np.sqrt(np.square(offsets).sum() / offsets.shape[1]) or 1
+    phases = np.einsum("dw,dn->wn", _WAVES, offsets.astype(np.float32))
+    return np.concatenate([np.cos(phases).mean(axis=1), np.sin(phases).mean(axis=1)])

@@ -12,6 +12,7 @@ import h5py
 import numpy as np
 
 from pcgen_tf.data.formats import SUFFIXES
+from pcgen_tf.data.hdf5_output import Hdf5Output
 from pcgen_tf.data.stamps import FOLDER_NOTE, HDF5_ATTRIBUTE, Stamp, note_beside
 from pcgen_tf.errors import InputError, require_at_least, require_choice
 from pcgen_tf.files import new_path, require_free
@@ -169,12 +170,14 @@ def _write_hdf5(
     clouds = itertools.chain([first], clouds)
     # A write costs far more than a small cloud does, so about a million numbers go at a time.
     per_write = max(1, 2**20 // max(1, first.size))
-    with h5py.File(path, "w") as archive:
+    output = Hdf5Output(path)
+    with output.opened() as archive:
         data = archive.create_dataset("data", (count, *first.shape), first.dtype)
         written = 0
         while block := list(itertools.islice(clouds, per_write)):
             data[written : written + len(block)] = np.stack(block)
             written += len(block)
+            output.check()
         if stems:
             encoded = [stem.encode(errors="replace") for stem in stems]
             archive.create_dataset("names", data=encoded, dtype=h5py.string_dtype())

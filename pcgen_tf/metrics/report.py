@@ -7,6 +7,7 @@ import statistics
 from collections.abc import Sequence
 from typing import Any, Self
 
+from pcgen_tf.errors import as_lines
 from pcgen_tf.files import new_path
 
 # The name, the format of the value, and how to read it.
@@ -88,4 +89,4 @@ class Report:
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
         facts = [f"{key}: {value}" for key, value in self.protocol.items() if value is not None]
-        return "\n".join([*table, "", *facts, *(f"warning: {each}" for each in self.warnings)])
+        return as_lines([*table, "", *facts, *(f"warning: {each}" for each in self.warnings)])

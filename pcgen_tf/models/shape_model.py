@@ -1,7 +1,7 @@
 """What every model that makes shapes offers once trained."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import keras
@@ -9,12 +9,13 @@ import numpy as np
 import tensorflow as tf
 
 from pcgen_tf import networks
-from pcgen_tf.errors import InputError, ResultError, require_at_least
+from pcgen_tf.errors import InputError, ResultError, require_at_least, require_at_most
 from pcgen_tf.models.base import Trainable, in_batches
 from pcgen_tf.models.outlets import POINTS, TRIAL_BATCHES, Endpoint, Trial, View, in_float32
 from pcgen_tf.models.step import current_step
 
-_MOST_SAMPLED_POINTS = 2**29
+_MOST_SAMPLED_POINTS, _MOST_POINTS_IN_A_SHAPE, _MOST_STEPS = 2**29, 2**24, 10_000
+_LATENTS_AT_A_TIME, _POINTS_AT_A_TIME = 4096, 2**22
 
 
 class ShapeModel(Trainable):
@@ -67,16 +68,27 @@ class ShapeModel(Trainable):
         """Makes new clouds [count, N, 3]. With one seed, a larger count starts the same.
 
         Args:
-            method: With `clouds` and `components`, it is for a `VAE`, which has other ways too.
+            method: With `clouds` and `components`, it is for a `VAE`; see its `latent_batches`.
             category: A name or a synset, if the model has `class_names`; by default any.
             num_points: Only the generator "deform" can make another number than it trained with.
         """
-        if count * self.point_count(num_points) > _MOST_SAMPLED_POINTS:
-            raise InputError(f"{count} shapes are more than the limit of 2^29 points in one go.")
-        latents = self.sample_latents(count, seed, method, clouds, components, category)
-        return self.decode(latents, num_points)
+        latents = self.latent_batches(count, seed, method, clouds, components, category)
+        return np.concatenate(list(self.decode_batches(latents, count, num_points)))
 
-    def sample_latents(
+    def decode_batches(
+        self, latents: Iterable[np.ndarray], count: int, num_points: int | None = None
+    ) -> Iterator[np.ndarray]:
+        """Decodes batches of `count` latent vectors in all, a few clouds at a time."""
+        require_at_least(1, count=count)
+        size = self.point_count(num_points)
+        if count * size > _MOST_SAMPLED_POINTS:
+            raise InputError(f"{count} shapes are more than the limit of 2^29 points in one go.")
+        each = max(_POINTS_AT_A_TIME // size, 1)
+        return (
+            self.decode(x[at : at + each], size) for x in latents for at in range(0, len(x), each)
+        )
+
+    def latent_batches(
         self,
         count: int,
         seed: int | None = None,
@@ -84,18 +96,20 @@ class ShapeModel(Trainable):
         clouds: Any = None,
         components: int = 2,
         category: str | int | None = None,
-    ) -> np.ndarray:
-        """Draws the latent vectors [count, L] that `sample` decodes."""
+    ) -> Iterator[np.ndarray]:
+        """Yields the latent vectors that `sample` decodes, in batches [B, L]."""
         if method != "prior" or clouds is not None:
             raise InputError(f"The method {method!r} needs a VAE; this is a {type(self).__name__}.")
-        noise, labels = self.noise(count, seed), self.labels_for(count, seed, category)
-        return np.asarray(self.latents_from(noise, labels))
+        rng, labels = np.random.default_rng(seed), self.labels_for(count, seed, category)
+        for size in batch_sizes(count):
+            own, labels = (None, None) if labels is None else np.split(labels, [size])
+            yield np.asarray(self.latents_from(self.noise(size, rng), own))
 
     def walk(
         self, steps: int = 8, seed: int | None = None, category: str | int | None = None
     ) -> np.ndarray:
         """Makes clouds [steps, N, 3] from one new shape to another, each as likely as a sample."""
-        require_at_least(2, steps=steps)
+        check_steps(steps)
         # A quarter circle between two draws of noise is standard normal all along.
         angles = np.linspace(0, np.pi / 2, steps, dtype=np.float32)
         noise = np.stack([np.cos(angles), np.sin(angles)], axis=1) @ self.noise(2, seed)
@@ -121,7 +135,7 @@ class ShapeModel(Trainable):
 
     def interpolate(self, start: Any, end: Any, steps: int = 8) -> np.ndarray:
         """Makes clouds [steps, N, 3] along the straight line between two clouds' latent vectors."""
-        require_at_least(2, steps=steps)
+        check_steps(steps)
         return self.decode(np.linspace(self.encode(start), self.encode(end), steps))
 
     def labels_for(self, count: int, seed: int | None, category: str | int | None = None) -> Any:
@@ -135,6 +149,7 @@ class ShapeModel(Trainable):
         if num_points is None or num_points == self.num_points:
             return self.num_points
         require_at_least(1, num_points=num_points)
+        require_at_most(_MOST_POINTS_IN_A_SHAPE, num_points=num_points)
         if not self.any_point_count:
             raise InputError(
                 f"This model makes {self.num_points} points; only the generator 'deform' can make "
@@ -142,7 +157,7 @@ class ShapeModel(Trainable):
             )
         return num_points
 
-    def noise(self, count: int, seed: int | None) -> np.ndarray:
+    def noise(self, count: int, seed: int | np.random.Generator | None) -> np.ndarray:
         require_at_least(1, count=count)
         return np.random.default_rng(seed).standard_normal((count, self.latent_dim), np.float32)
 
@@ -211,6 +226,16 @@ class ShapeModel(Trainable):
         decoder = keras.saving.serialize_keras_object(self.decoder)
         sizes = {"latent_dim": self.latent_dim, "num_points": self.num_points}
         return {**super().get_config(), "decoder": decoder, **sizes}
+
+
+def check_steps(steps: int) -> None:
+    require_at_least(2, steps=steps)
+    require_at_most(_MOST_STEPS, steps=steps)
+
+
+def batch_sizes(count: int) -> Iterator[int]:
+    """Cuts a number of latent vectors into as many as are drawn at a time."""
+    return (min(_LATENTS_AT_A_TIME, count - at) for at in range(0, count, _LATENTS_AT_A_TIME))
 
 
 def nan_unless_finite(inputs: Any) -> tf.Tensor:

@@ -16,6 +16,7 @@ from pcgen_tf.models.active_units import ActiveUnits
 from pcgen_tf.models.autoencoder import AutoEncoder
 from pcgen_tf.models.batches import Batch, first_batches, rewind
 from pcgen_tf.models.priors import PRIORS, Posteriors, Prior, RecentCodes
+from pcgen_tf.models.shape_model import batch_sizes
 from pcgen_tf.models.step import Step, Terms, current_step
 from pcgen_tf.models.variables import add_state, value_of
 
@@ -231,7 +232,7 @@ class VAE(AutoEncoder):
         mean, deviation = _posterior(self.codes_of(clouds))
         return mean.numpy(), deviation.numpy()
 
-    def sample_latents(
+    def latent_batches(
         self,
         count: int,
         seed: int | None = None,
@@ -239,8 +240,8 @@ class VAE(AutoEncoder):
         clouds: Any = None,
         components: int = 2,
         category: str | int | None = None,
-    ) -> np.ndarray:
-        """Draws the latent vectors [count, L] that `sample` decodes.
+    ) -> Iterator[np.ndarray]:
+        """Yields the latent vectors that `sample` decodes, in batches [B, L].
 
         Args:
             method: Where z comes from. "prior": the learned prior if there is one, else the
@@ -253,22 +254,17 @@ class VAE(AutoEncoder):
             raise InputError(
                 '`clouds` goes with the methods "posterior" and "mixture", and only them.'
             )
-        if method == "prior":
-            return super().sample_latents(count, seed, category=category)
-        if category is not None:
+        if category is not None and method != "prior":
             raise InputError('`category` goes with the method "prior".')
-        if method == "normal":
-            return self.noise(count, seed)
-        components = components if method == "mixture" else 1
-        require_at_least(1, count=count, components=components)
-        means, deviations = map(np.atleast_2d, self.posterior(clouds))
-        if components > len(means):
-            raise InputError(f"Cannot mix {components} posteriors from only {len(means)} clouds.")
         rng = np.random.default_rng(seed)
-        chosen = np.array([rng.choice(len(means), components, replace=False) for _ in range(count)])
-        draws = rng.normal(means[chosen], deviations[chosen])
-        weights = rng.dirichlet(np.ones(components), count)
-        return np.asarray(np.einsum("nm,nml->nl", weights, draws))
+        if method == "prior":
+            yield from super().latent_batches(count, seed, category=category)
+        elif method == "normal":
+            yield from (self.noise(size, rng) for size in batch_sizes(count))
+        else:
+            means, deviations = map(np.atleast_2d, self.posterior(clouds))
+            mixed = components if method == "mixture" else 1
+            yield from (_mixed(means, deviations, mixed, size, rng) for size in batch_sizes(count))
 
     def get_config(self) -> dict[str, Any]:
         names = ("beta", "relative_beta", "epsilon", "warmup_steps", "prior_steps")
@@ -281,3 +277,14 @@ def _posterior(codes: Any) -> tuple[tf.Tensor, tf.Tensor]:
     # Softplus cannot overflow as an exponential does. The shift starts the noise small, so that the
     # decoder learns to listen to its input before the KL term sets in.
     return mean, tf.nn.softplus(spread - 3) + 1e-5
+
+
+def _mixed(
+    means: np.ndarray, deviations: np.ndarray, components: int, count: int, rng: np.random.Generator
+) -> np.ndarray:
+    require_at_least(1, components=components)
+    if components > len(means):
+        raise InputError(f"Cannot mix {components} posteriors from only {len(means)} clouds.")
+    chosen = np.array([rng.choice(len(means), components, replace=False) for _ in range(count)])
+    draws = rng.normal(means[chosen], deviations[chosen])
+    return np.asarray(np.einsum("nm,nml->nl", rng.dirichlet(np.ones(components), count), draws))

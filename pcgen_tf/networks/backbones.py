@@ -9,11 +9,12 @@ import keras
 from pcgen_tf import layers
 from pcgen_tf.errors import InputError
 from pcgen_tf.layers.base import LEAKY_SLOPE, uniform_for
-from pcgen_tf.networks.parts import build_named, dense
+from pcgen_tf.networks.parts import build_named, dense, require_few_enough_weights
 
 
 def pointnet(widths: Sequence[int] = (64, 128, 256), pooling: str = "mix") -> keras.Model:
     """`Conv1D` layers of filter size 1 with ReLU, then "max", "avg" or "mix" pooling."""
+    require_few_enough_weights(widths)
     features = points = keras.Input((None, 3), name="points")
     for width in widths[:-1]:
         convolution = layers.PointwiseConv(width, activation="relu", kernel_initializer="he_normal")

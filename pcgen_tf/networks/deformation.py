@@ -13,6 +13,9 @@ from pcgen_tf.layers.base import LEAKY_SLOPE, starts_for, uniform_for
 from pcgen_tf.networks.any_size import AnySizeGenerator, Noise
 from pcgen_tf.networks.parts import dense
 
+# Points, each of which takes some kilobytes on its way through.
+_AT_A_TIME = 2**16
+
 
 @keras.saving.register_keras_serializable("pcgen_tf")
 class Deformation(AnySizeGenerator):
@@ -67,7 +70,8 @@ class Deformation(AnySizeGenerator):
 
     def draw(self, latents: tf.Tensor, num_points: int, noise: Noise | None = None) -> tf.Tensor:
         if noise is None:
-            return self(latents, directions=even_directions(num_points), training=False)
+            parts = np.array_split(even_directions(num_points), -(-num_points // _AT_A_TIME), 1)
+            return tf.concat([self(latents, directions=x, training=False) for x in parts], axis=1)
         return self(latents, directions=noise("directions", [num_points, 3]), training=True)
 
     def get_config(self) -> dict[str, Any]:

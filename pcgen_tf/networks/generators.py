@@ -11,7 +11,7 @@ from pcgen_tf.errors import InputError, require_at_least
 from pcgen_tf.layers.base import LEAKY_SLOPE
 from pcgen_tf.layers.graph import NEIGHBORS
 from pcgen_tf.networks.deformation import Deformation
-from pcgen_tf.networks.parts import build_named, dense
+from pcgen_tf.networks.parts import build_named, dense, require_few_enough_weights
 
 _TREE_DEGREES = (1, 2, 2, 2, 2, 2)
 _GRAPH_DOUBLINGS = 4
@@ -31,6 +31,7 @@ def _fully_connected(
         return keras.Model(latents, layers.UnitBox()(points), name="fc")
     for width in (256, 256) if widths is None else widths:
         hidden = keras.layers.Dense(width, activation="relu")(hidden)
+    require_few_enough_weights([hidden.shape[-1], 3 * num_points])
     # Points that start spread out each keep to a region; points that start together clump.
     spread = keras.initializers.RandomNormal(stddev=0.1)
     flat = keras.layers.Dense(3 * num_points, bias_initializer=spread)(hidden)

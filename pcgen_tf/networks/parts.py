@@ -1,6 +1,7 @@
 """Small steps that several networks take."""
 
 import inspect
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -10,9 +11,12 @@ from pcgen_tf.errors import InputError, require_choice
 from pcgen_tf.layers import PointwiseConv
 from pcgen_tf.layers.base import starts_for
 
+_MOST_WEIGHTS = 2**30
+
 
 def dense(values: Any, widths: Sequence[int], activation: str | None = "leaky_relu") -> Any:
     """Dense layers on vectors [B, C], or pointwise ones on clouds [B, N, C]."""
+    require_few_enough_weights([values.shape[-1], *widths])
     kind = keras.layers.Dense if len(values.shape) == 2 else PointwiseConv
     for width in widths:
         values = kind(width, activation=activation, **starts_for(values.shape[-1]))(values)
@@ -28,7 +32,18 @@ def build_named(
         raise InputError(
             f"The {kind} {name!r} has no option `{unknown[0]}`; it has {', '.join(known)}."
         )
+    require_few_enough_weights(options.get("widths") or ())
     return builders[name](**options)
+
+
+def require_few_enough_weights(widths: Sequence[int]) -> None:
+    """Refuses a chain of layers that is too wide to build, before it takes any memory."""
+    weights = sum(inputs * outputs for inputs, outputs in itertools.pairwise(widths))
+    if weights > _MOST_WEIGHTS:
+        raise InputError(
+            f"Layers of the widths {list(widths)} have {weights:,} weights, more than the limit of "
+            "2^30. Ask for narrower ones, or fewer points."
+        )
 
 
 def stated_shape(network: keras.Model, rank: int) -> tuple[int | None, ...]:

@@ -11,7 +11,7 @@ import pydantic
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
-from pcgen_tf.errors import InputError
+from pcgen_tf.errors import InputError, ListedError
 from pcgen_tf.files import new_path
 from pcgen_tf.runs.families import FAMILIES
 from pcgen_tf.runs.schema import Config
@@ -42,7 +42,7 @@ def load_config(source: str | os.PathLike[str] = "vae", overrides: Iterable[str]
     try:
         return Config.model_validate(settings)
     except pydantic.ValidationError as error:
-        raise InputError("\n".join(_explain(each, settings) for each in error.errors())) from None
+        raise ListedError(_explain(each, settings) for each in error.errors()) from None
 
 
 def save_config(config: Config, path: Path) -> None:

@@ -1,6 +1,7 @@
 """Scores a run, or a file of samples, against the shapes in other files."""
 
 import dataclasses
+import functools
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,14 +12,16 @@ from pcgen_tf import metrics as scores
 from pcgen_tf.data import ShapeSet
 from pcgen_tf.data.catalog import Catalog
 from pcgen_tf.data.formats.choice import Choice
-from pcgen_tf.data.sources import Categories, open_source
-from pcgen_tf.errors import InputError, ScoreWarning, require_at_least
+from pcgen_tf.data.sources import Categories, Source, open_source
+from pcgen_tf.errors import InputError, ScoreWarning, require_at_least, require_at_most
 from pcgen_tf.files import is_run
 from pcgen_tf.metrics import Report, protocols
 from pcgen_tf.metrics.evaluation import check_count, chosen_names
 from pcgen_tf.runs import folder
 from pcgen_tf.runs.scored_sets import SetReader
-from pcgen_tf.runs.subjects import FileSubject, ModelSubject
+from pcgen_tf.runs.subjects import MOST_POINTS, FileSubject, ModelSubject
+
+_MOST_REPEATS = 1000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,18 +49,30 @@ class Evaluation:
         sizes = {"repeats": self.repeats, "count": self.count, "points": self.points}
         require_at_least(1, **{name: size for name, size in sizes.items() if size is not None})
         check_count(self.count or 1)
+        require_at_most(_MOST_REPEATS, repeats=self.repeats)
+        require_at_most(MOST_POINTS, points=self.points or 1)
         chosen_names(self.metrics, self.training is not None)
         if self.repeats > 1 and not is_run(self.source):
             raise InputError("--repeats draws several sets of samples, so it needs a run.")
+
+    @functools.cached_property
+    def inputs(self) -> dict[str, Source]:
+        """The files of shapes that it reads, by the name of their argument."""
+        opened = {"reference": open_source(self.reference, self.choice)}
+        if self.training is not None:
+            opened["training"] = open_source(self.training, self.choice)
+        if not is_run(self.source):
+            opened["source"] = open_source(self.source)
+        return opened
 
     def run(self) -> Report:
         subject: ModelSubject | FileSubject
         if is_run(self.source):
             subject = ModelSubject(self.source, self.normalization)
         else:
-            subject = FileSubject(open_source(self.source), self.normalization, self.points)
+            subject = FileSubject(self.inputs["source"], self.normalization, self.points)
         reader = self._reader(subject)
-        source = open_source(self.reference, self.choice)
+        source = self.inputs["reference"]
         order = (protocols.SPLIT, "test") if self.protocol else ("test", "val")
         split = self.split or source.first_split(*order)
         catalog = reader.catalog(source, split)
@@ -65,7 +80,7 @@ class Evaluation:
         if must_be_unseen:
             catalog = reader.without_copies(catalog, source)
         if self.training is not None:
-            training = reader.training(open_source(self.training, self.choice), catalog)
+            training = reader.training(self.inputs["training"], catalog)
             if must_be_unseen:
                 catalog = reader.without_twins(catalog, source, training)
         references = reader.references(catalog, split, self.protocol, self.seed)

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import tokenize
 import zipfile
 from collections.abc import Iterator
 from importlib.metadata import version
@@ -14,28 +15,36 @@ import numpy as np
 
 from pcgen_tf.callbacks import snapshot
 from pcgen_tf.data import ShapeSet, duplicates
+from pcgen_tf.data.walking import require_exists
 from pcgen_tf.errors import InputError
-from pcgen_tf.files import DRAFT_PREFIX, LOCK, MARKER, locked, new_path
+from pcgen_tf.files import (
+    CONFIG,
+    MARKER,
+    MODEL,
+    SIGNATURES,
+    SPLIT,
+    STATE,
+    is_empty,
+    locked,
+    new_path,
+    require_free,
+)
 from pcgen_tf.models import ShapeModel, Trainable
 from pcgen_tf.runs.config_files import differences, load_config, save_config
 from pcgen_tf.runs.schema import Config
 
 FORMAT_VERSION = 3
-CONFIG, MODEL, LOGS = "config.yaml", "model.keras", "logs"
-SPLIT, SIGNATURES, STATE = "split.json", "training_shapes.npy", "state"
 _MAY_CHANGE = ("epochs", "checkpoint_seconds")
 
 
 def require_usable(folder: Path, config: Config) -> bool:
     """Says whether the folder is a run to go on with. It raises unless it is that or new."""
     if not (folder / MARKER).exists():
-        others = folder.is_dir() and any(
-            child.name != LOCK and not child.name.startswith(DRAFT_PREFIX)
-            for child in folder.iterdir()
-        )
+        others = folder.is_dir() and not is_empty(folder)
         if others or folder.is_file():
             kind = "a folder with files in it, and no run" if others else "a file"
             raise InputError(f"{folder} is {kind}; name a new or empty folder.")
+        require_free(folder)
         return False
     if _marker(folder)["format_version"] == 1:
         raise InputError(f"{folder} is a run that kept no state to go on from; name a new folder.")
@@ -67,7 +76,10 @@ def split_as_before(folder: Path, shapes: ShapeSet) -> tuple[ShapeSet, ShapeSet 
     if signatures is None or not (folder / SPLIT).exists():
         raise InputError(f"{folder} has lost its {SIGNATURES} or {SPLIT}; name a new folder.")
     trained = duplicates.has_copy_in(shapes.signatures, signatures)
-    held = len(json.loads((folder / SPLIT).read_bytes())["validation"])
+    try:
+        held = len(json.loads((folder / SPLIT).read_bytes())["validation"])
+    except (ValueError, TypeError, KeyError) as error:
+        raise InputError(f"{folder / SPLIT} is damaged: {error}") from error
     if trained.any() and np.sum(~trained) == held:
         training = shapes.subset(trained)
         hashed = snapshot.box_fingerprint if marker["format_version"] == 2 else ShapeSet.fingerprint
@@ -114,16 +126,22 @@ def training_signatures(run: Path) -> np.ndarray | None:
     if not (run / SIGNATURES).exists():
         return None
     try:
-        return np.asarray(np.load(run / SIGNATURES, allow_pickle=False))
-    except (ValueError, EOFError) as error:
-        raise InputError(f"{run / SIGNATURES} is damaged: {error}") from error
+        signatures = np.load(run / SIGNATURES, allow_pickle=False)
+    except (ValueError, EOFError, SyntaxError, tokenize.TokenError) as error:
+        raise InputError(f"{run / SIGNATURES} is damaged or cut off.") from error
+    if (
+        not isinstance(signatures, np.ndarray)
+        or signatures.ndim != 2
+        or signatures.dtype.kind != "f"
+    ):
+        raise InputError(f"{run / SIGNATURES} is damaged: it holds no table of numbers.")
+    return signatures
 
 
 def load_model(path: str | os.PathLike[str]) -> Any:
     """Loads the best model of a run folder, or a .keras file, and runs no code of theirs."""
     path = Path(path)
-    if not path.exists():
-        raise InputError(f"{path} does not exist.")
+    require_exists(path)
     file = _model_of_run(path) if path.is_dir() else path
     if file.suffix != ".keras" or not zipfile.is_zipfile(file):
         raise InputError(f"{file} is not a run folder or a whole .keras file.")

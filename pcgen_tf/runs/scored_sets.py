@@ -68,9 +68,7 @@ class SetReader:
         # Public sets hold many all but equal shapes. Without its share of those, a test split
         # would be no fair sample of its set, and a perfect model would not score as one.
         some = range(0, len(training), -(-len(training) // _SHAPES_FOR_USUAL_SHARE))
-        usual = np.mean(
-            [bool({*surfaces.twins_of(training.clouds[k], most=2)} - {k}) for k in some]
-        )
+        usual = np.mean([bool(surfaces.twins_of(training.clouds[k], most=1, but=k)) for k in some])
         chance = np.sqrt(usual * (1 - usual) * (1 / len(some) + 1 / len(twins)))
         if twins.mean() > usual + 3 * chance:
             return self._without(references, twins, source)

@@ -11,12 +11,15 @@ def _not_true_or_false(value: Any) -> Any:
     return value
 
 
-def _as_names(value: Any) -> Any:
-    """Takes one name, several with commas, or a list. YAML makes a number of a synset."""
+def _as_list(value: Any) -> list[str]:
     if value is None:
         return []
-    items = value if isinstance(value, list | tuple) else [value]
-    return [name.strip() for item in items for name in str(item).split(",") if name.strip()]
+    return list(map(str, value if isinstance(value, list | tuple) else [value]))
+
+
+def _as_names(value: Any) -> Any:
+    """Takes one name, several with commas, or a list. YAML makes a number of a synset."""
+    return [name.strip() for item in _as_list(value) for name in item.split(",") if name.strip()]
 
 
 _SHAPES_SEEN, _LEAST_EPOCHS, _MOST_EPOCHS = 150_000, 10, 240
@@ -45,6 +48,7 @@ class Section(BaseModel):
 
 Axis = Literal["x", "y", "z"]
 Options = dict[str, JsonValue]
+Patterns = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_as_names)]
 
 
@@ -92,6 +96,9 @@ class TrainingSettings(Section):
     num_points: Count = 2048
     normalization: Literal["shape", "centered", "dataset", "none"] = "shape"
     categories: Names = ()
+    include: Patterns = ()
+    array: str | None = None
+    columns: Names = ()
     up: Axis | None = None
     sampling: Literal["uniform", "biased", "farthest"] = "uniform"
     validation_fraction: Annotated[Amount, Field(lt=1)] = 0.05

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from pcgen_tf import files
 from pcgen_tf.data import resample
 from pcgen_tf.data.sources import Source
 from pcgen_tf.errors import InputError
@@ -12,7 +13,7 @@ from pcgen_tf.runs import folder
 from pcgen_tf.runs.config_files import load_config
 from pcgen_tf.runs.scored_sets import Provenance, SetReader, reading_for
 
-_MOST_GIVEN_POINTS = 2**20
+MOST_POINTS = 2**20
 
 
 class ModelSubject:
@@ -31,7 +32,7 @@ class ModelSubject:
         self.provenance = Provenance(
             model.normalization,
             model.trained_on if signatures is None else signatures,
-            load_config(run / folder.CONFIG).categories if (run / folder.CONFIG).exists() else None,
+            load_config(run / files.CONFIG).categories if (run / files.CONFIG).exists() else None,
         )
         self.notes = []
         if self.provenance.signatures is None:
@@ -49,7 +50,7 @@ class FileSubject:
     """A file or a folder of samples or reconstructions."""
 
     def __init__(self, source: Source, normalization: str | None, points: int | None) -> None:
-        reading = reading_for(points or 0, _MOST_GIVEN_POINTS, drop_invalid=False)
+        reading = reading_for(points or 0, MOST_POINTS, drop_invalid=False)
         self._name, self._catalog = source.name, source.catalog("all", None, reading)
         lengths = {len(cloud) for cloud in self._catalog.clouds}
         self.num_points = min(*lengths, protocols.NUM_POINTS) if len(lengths) > 1 else min(lengths)

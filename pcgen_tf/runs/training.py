@@ -10,9 +10,9 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from pcgen_tf import callbacks, data, replicas
+from pcgen_tf import callbacks, data, files, replicas
 from pcgen_tf.data import ShapeSet, duplicates
-from pcgen_tf.errors import InputError
+from pcgen_tf.errors import InputError, require_at_most
 from pcgen_tf.runs import folder
 from pcgen_tf.runs.families.base import Plan
 from pcgen_tf.runs.schema import Config
@@ -20,17 +20,22 @@ from pcgen_tf.runs.schema import Config
 _SHOWN_RECONSTRUCTIONS = 6
 # So that scoring and validation stay a small part of a run on a large set.
 _MOST_HELD_OUT, _MOST_SCORED = 2000, 250
+_MOST_POINTS, _MOST_POINTS_IN_A_BATCH = 2**18, 2**23
 
 
 def load_shapes(
     config: Config, source: Any, skip_bad: bool = False, progress: bool = False
 ) -> ShapeSet:
     """Loads the train split, as the config wants it."""
+    require_at_most(_MOST_POINTS, num_points=config.num_points)
     return data.load(
         source,
         config.num_points,
         normalization=config.normalization,
         categories=config.categories,
+        include=config.include,
+        array=config.array,
+        columns=config.columns or None,
         up=config.up,
         skip_bad=skip_bad,
         progress=progress,
@@ -54,6 +59,8 @@ def train(
     """
     if (shapes.num_points, shapes.normalization) != (config.num_points, config.normalization):
         raise InputError("Load the shapes with the config's `num_points` and `normalization`.")
+    if min(config.batch_size, len(shapes)) * config.num_points > _MOST_POINTS_IN_A_BATCH:
+        raise InputError("`batch_size` times `num_points` is more than the limit of 2^23.")
     out, strategy = Path(out), strategy or tf.distribute.get_strategy()
     resuming = folder.require_usable(out, config)
     shapes, validation = folder.split_as_before(out, shapes) if resuming else _split(config, shapes)
@@ -77,10 +84,10 @@ def train(
     watchers = [
         callbacks.StopOnNonFinite(),
         *_scoring(config, validation),
-        callbacks.BestModel(out / folder.MODEL, monitor, config.checkpoint_seconds),
-        callbacks.TensorBoardShapes(out / folder.LOGS, shown),
+        callbacks.BestModel(out / files.MODEL, monitor, config.checkpoint_seconds),
+        callbacks.TensorBoardShapes(out / files.LOGS, shown),
         *([callbacks.ProgressBar()] if progress else []),
-        callbacks.Resume(out / folder.STATE, config.checkpoint_seconds),
+        callbacks.Resume(out / files.STATE, config.checkpoint_seconds),
     ]
     opened = folder.opened_for_training(out, config, shapes, validation)
     with opened if replicas.is_chief(strategy) else contextlib.nullcontext():

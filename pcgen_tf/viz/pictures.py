@@ -9,13 +9,13 @@ import numpy as np
 from PIL import Image
 
 from pcgen_tf.data.normalization import bounds_of
-from pcgen_tf.errors import InputError, require_at_least, require_choice
+from pcgen_tf.errors import InputError, require_at_least, require_at_most, require_choice
 from pcgen_tf.files import new_path
 from pcgen_tf.viz.balls import draw_balls
 from pcgen_tf.viz.colours import density_colours, height_colours
 from pcgen_tf.viz.shadows import daylight, ground_with_shadow, view_axes
 
-MOST_PIXELS_ACROSS = 16384
+MOST_PIXELS_ACROSS = MOST_SHAPES = 16384
 
 # Smaller pictures are drawn at twice their size, for smooth edges.
 _MOST_OVERSAMPLED = 2048
@@ -77,14 +77,21 @@ def render_grid(
     clouds: Any, columns: int | None = None, size: int = 256, **view: Any
 ) -> np.ndarray:
     """Clouds side by side, `size` pixels each. `view` goes to `render`."""
-    columns = math.ceil(math.sqrt(len(clouds))) if columns is None else columns
-    require_at_least(1, columns=columns)
-    rows = math.ceil(len(clouds) / columns)
-    _require_size(size, max(rows, columns))
+    rows, columns = grid_for(len(clouds), columns, size)
     grid = np.full((rows, size, columns, size, 3), 255, np.uint8)
     for index, cloud in enumerate(clouds):
         grid[index // columns, :, index % columns] = render(cloud, size, **view)
     return grid.reshape(rows * size, columns * size, 3)
+
+
+def grid_for(count: int, columns: int | None, size: int) -> tuple[int, int]:
+    """Returns the rows and columns of a picture of so many shapes, if it is within the limits."""
+    require_at_most(MOST_SHAPES, count=count)
+    columns = math.ceil(math.sqrt(count)) if columns is None else columns
+    require_at_least(1, columns=columns)
+    rows = math.ceil(count / columns)
+    _require_size(size, max(rows, columns))
+    return rows, columns
 
 
 def save_picture(

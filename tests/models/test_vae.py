@@ -235,7 +235,7 @@ def test_a_model_trained_batch_by_batch_has_a_usable_prior_for_each_category():
     model = far_from_the_standard_normal(class_names=["a", "b"])
     model.train_on_batch(CLOUDS, np.array([0, 0, 0, 0, 0, 1]))
     assert_samples_lie_among_the_codes(model)
-    latents = model.sample_latents(200, seed=0, category="b")
+    (latents,) = model.latent_batches(200, seed=0, category="b")
     assert_allclose(latents.mean(axis=0), model.recent_codes.posteriors().means[5], atol=0.03)
 
 

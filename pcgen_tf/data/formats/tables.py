@@ -2,7 +2,6 @@
 
 import contextlib
 import re
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -45,11 +44,6 @@ def read_table(path: Path, choice: Choice) -> np.ndarray:
         refuse_ambiguous(layout, rows)
     start = sum(len(line) + 1 for line in head[: layout.first_row])
     return _points(_without_totals(text[start:]).encode(), layout)
-
-
-def read_rows(body: bytes, width: int, columns: Sequence[int], count: int) -> np.ndarray:
-    """Gives three columns [N, 3] of `count` rows, each of `width` fields with blanks between."""
-    return _points(body, Layout(" ", int(width), list(map(int, columns)), claimed_rows=count))
 
 
 def _head(text: str) -> list[str]:

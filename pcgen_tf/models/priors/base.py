@@ -83,10 +83,15 @@ class Prior(keras.layers.Layer):
         width = min(16 * self.latent_dim, _MOST_WIDTH)
         for layer_seed in np.random.default_rng(seed).integers(2**31, size=_DEPTH):
             start = keras.initializers.GlorotUniform(int(layer_seed))
-            hidden = keras.layers.Dense(width, "silu", kernel_initializer=start, dtype="float32")(
+            hidden = keras.layers.Dense(width, silu, kernel_initializer=start, dtype="float32")(
                 hidden
             )
         return keras.layers.Dense(outputs, kernel_initializer="zeros", dtype="float32")(hidden)
+
+
+def silu(values: tf.Tensor) -> tf.Tensor:
+    # TensorFlow's own registers a gradient for each graph, which keeps that graph for good.
+    return values * tf.sigmoid(values)
 
 
 def minimize(

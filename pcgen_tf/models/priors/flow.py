@@ -6,7 +6,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from pcgen_tf.models.priors.base import Posteriors, Prior, minimize
+from pcgen_tf.models.priors.base import Posteriors, Prior, minimize, silu
 
 _INTEGRATION_STEPS = 12
 # The flow and the decoder both pull towards the average shape. On real shapes, codes with this much
@@ -33,7 +33,7 @@ class FlowPrior(Prior):
         def velocity(state: tf.Tensor, time: float) -> tf.Tensor:
             hidden = tf.matmul(state, of_state) + given + _centred(time) * of_time
             for matrix, offset in zip(rest[::2], rest[1::2], strict=True):
-                hidden = tf.matmul(hidden * tf.sigmoid(hidden), matrix) + offset
+                hidden = tf.matmul(silu(hidden), matrix) + offset
             return hidden
 
         # The midpoint rule, unrolled so that it exports as standard ops.

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from types import ModuleType
-from typing import Any, ClassVar, NamedTuple
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 import keras
 from pydantic import Field
@@ -10,6 +10,8 @@ from pydantic import Field
 from pcgen_tf import models, networks
 from pcgen_tf.runs import plugins
 from pcgen_tf.runs.sections import Options, Section, TrainingSettings, Width
+
+_MOST_LATENT_UNITS = 4096
 
 
 class Plan(NamedTuple):
@@ -76,7 +78,7 @@ class DecodingFamily(Family):
     # Whether "fc" keeps its points within 0.5 of the origin, unless its options say.
     bounded_fc: ClassVar[bool] = False
 
-    latent_dim: Width | None = None
+    latent_dim: Annotated[Width, Field(le=_MOST_LATENT_UNITS)] | None = None
     generator: str
     generator_options: Options = Field(default_factory=dict)
     decoder_widths: tuple[Width, ...] | None = None
