@@ -24,7 +24,7 @@ from tensorflow_graphics.nn.loss import chamfer_distance as graphics_chamfer
 from benchmarks import peers
 from benchmarks.common import beside, milliseconds, print_table, real_pairs
 from pcgen_tf import callbacks, data, export, losses, models, networks, ops, runs
-from pcgen_tf.runs import building
+from pcgen_tf.runs.families.base import Plan
 from tests.clouds import hard_pairs
 
 Row = list[str]
@@ -149,8 +149,7 @@ def precision_rows(a: np.ndarray, _: np.ndarray) -> Iterator[Row]:
 
     def fit_of(config: str, batch: int, precision: str) -> Callable[[], object]:
         settings = runs.load_config(config, [f"precision={precision}"])
-        model = building.build_model(settings)
-        building.compile_model(model, settings, 10_000)
+        model = settings.model.build(Plan(settings, 10_000))
         model.prior_steps = 0
         batches = tf.data.Dataset.from_tensors(a[:batch]).repeat(steps)
         return partial(model.fit, batches, verbose=0)

@@ -44,7 +44,7 @@ def critic_work(name: str, form: str, real: tf.Tensor) -> Any:
 
     def work() -> Any:
         if form == "ours":
-            gan.step(real, training=True)
+            gan.train_step(real)
             return gradients.pop()
         step = gan.begin_step(len(real), None, training=True)
         fake = generator(step.normal("latent", [gan.latent_dim]))

@@ -32,7 +32,7 @@ class Augmentation:
             raise InputError(f"`scaling` is a share below 1, such as 0.1; got {self.scaling}.")
 
     def apply(self, clouds: np.ndarray, up: str, rng: np.random.Generator) -> np.ndarray:
-        """For a batch [B, N, 3]."""
+        """Changes a batch [B, N, 3]."""
         count = len(clouds)
         if self.rotation or self.mirror or self.scaling:
             first, second = (k for k, axis in enumerate(AXES) if axis != up)

@@ -46,14 +46,14 @@ def check_normalization(normalization: str) -> None:
 
 
 def bounds_of(points: np.ndarray) -> np.ndarray:
-    """The lowest and the highest corner [2, 3] of the box around a cloud."""
+    """Returns the lowest and the highest corner [2, 3] of the box around a cloud."""
     # Each coordinate as one contiguous row: NumPy reduces those many times faster.
     coordinates = np.ascontiguousarray(points.T, np.float64)
     return np.stack([coordinates.min(axis=1), coordinates.max(axis=1)])
 
 
 def frame_of(points: np.ndarray, normalization: str) -> Frame:
-    """A cloud's own frame. Its bounds [2, 3] serve as well as all its points."""
+    """Returns a cloud's own frame. Its bounds [2, 3] serve as well as all its points."""
     if normalization in ("dataset", "none"):
         return Frame()
     low, high = bounds_of(points)

@@ -14,7 +14,7 @@ _BIAS_RADIUS = 0.1
 def resample(
     points: Any, num_points: int, seed: int | np.random.Generator = 0, sampling: str = "uniform"
 ) -> np.ndarray:
-    """`num_points` of each cloud [..., N, 3], in random order.
+    """Draws `num_points` of each cloud [..., N, 3], in random order.
 
     >>> resample(np.zeros((5, 100, 3)), 64).shape
     (5, 64, 3)

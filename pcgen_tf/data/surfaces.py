@@ -6,7 +6,7 @@ from pcgen_tf.errors import InputError
 
 
 def sample_triangles(triangles: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    """Points spread uniformly by area over triangles [T, 3, 3]."""
+    """Draws points uniformly by area over triangles [T, 3, 3]."""
     if not np.isfinite(triangles).all():
         raise InputError("It has a vertex that is NaN or infinite.")
     edges = triangles[:, 1:] - triangles[:, :1]

@@ -24,7 +24,7 @@ class Layer(keras.layers.Layer):
         return {**super().get_config(), **{k: getattr(self, k) for k in self._setting_names}}
 
     def matrix(self, name: str, *shape: int, **options: Any) -> keras.Variable:
-        """A weight [..., inputs, outputs]."""
+        """Adds a weight [..., inputs, outputs]."""
         return self.add_weight(shape, uniform_for(shape[-2]), name=name, **options)
 
     def pointwise(self, inputs: int, outputs: int, activation: str | None) -> PointwiseConv:
@@ -36,7 +36,7 @@ class Layer(keras.layers.Layer):
 
 
 def uniform_for(inputs: int) -> keras.initializers.Initializer:
-    """PyTorch's default start, with which the papers' networks were trained."""
+    """Returns PyTorch's default start, with which the papers' networks were trained."""
     return keras.initializers.RandomUniform(-1 / math.sqrt(inputs), 1 / math.sqrt(inputs))
 
 

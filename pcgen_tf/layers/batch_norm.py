@@ -31,7 +31,9 @@ class BatchNorm(keras.layers.Layer):
     def normalize(
         self, values: tf.Tensor, moments: Callable[[], Moments], training: bool
     ) -> tf.Tensor:
-        """With the statistics of other values, as when these are only the maxima of those."""
+        """Normalises with the statistics of other values, as when these are only the maxima of
+        those.
+        """
         mean, variance = tf.identity(self.moving_mean), tf.identity(self.moving_variance)
         if training and self.trainable:
             old = mean, variance
@@ -59,7 +61,7 @@ def built_norm(width: int) -> BatchNorm:
 
 
 def global_mean(values: tf.Tensor) -> tf.Tensor:
-    """[..., C] -> [C]."""
+    """Averages [..., C] to [C], over all replicas."""
     rows = tf.reshape(values, [-1, values.shape[-1]])
     count = tf.cast(tf.shape(rows)[:1], tf.float32)
     totals = tf.concat([tf.reduce_sum(rows, axis=0), count], axis=0)

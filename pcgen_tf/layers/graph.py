@@ -25,7 +25,7 @@ class _GraphLayer(Layer):
         self.filter_bias = self.add_weight((outputs,), "zeros", name="filter_bias")
 
     def edges(self, features: tf.Tensor, training: bool) -> tuple[tf.Tensor, tf.Tensor]:
-        """For each of all points: its neighbours' features [., k, C] and hidden units [., k, H]."""
+        """Gives each point its neighbours' features [., k, C] and hidden units [., k, H]."""
         # Outside training it must export, so it cannot use our op.
         search = ops.nearest_neighbors if training else standard_neighbors
         frozen = tf.cast(tf.stop_gradient(features), tf.float32)

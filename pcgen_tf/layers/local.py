@@ -131,7 +131,7 @@ class EdgeConv(_LocalLayer):
 
 
 def _uses(neighbors: tf.Tensor) -> tf.Tensor:
-    """How often each point [B, N, 1] is a neighbor; 1 on average."""
+    """Says how often each point [B, N, 1] is a neighbor; 1 on average."""
     batch, size, k = (dimension(neighbors, axis) for axis in range(3))
     rows = neighbors + size * tf.range(batch)[:, None, None]
     counts = tf.math.unsorted_segment_sum(tf.ones_like(rows, tf.float32), rows, batch * size)

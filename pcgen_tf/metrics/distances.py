@@ -165,7 +165,7 @@ class EarthMovers(Distance):
         return Solved(costs, bounds, others)
 
     def _all_but_equal(self, pair: np.ndarray, lookalikes: np.ndarray) -> np.ndarray:
-        """How far each look-alike's points are from the candidate's in turn; or infinity."""
+        """Says how far each look-alike's points are from the candidate's in turn; or infinity."""
 
         def apart(some: np.ndarray) -> np.ndarray:
             offsets = self.clouds[some] - self.clouds[pair[1]]

@@ -15,7 +15,7 @@ _SCORE_NAMES = {"pointnet_max": "fpd_max", "pointnet_mix": "fpd_mix", "dgcnn": "
 
 
 def frechet_distance(a: Any, b: Any) -> float:
-    """|m_a - m_b|^2 + tr(S_a + S_b - 2 (S_a S_b)^(1/2)) for features [n, F] and [m, F].
+    """Returns |m_a - m_b|^2 + tr(S_a + S_b - 2 (S_a S_b)^(1/2)) for features [n, F] and [m, F].
 
     >>> frechet_distance([[0.0], [2]], [[4.0], [8]])
     27.0

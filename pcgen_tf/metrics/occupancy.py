@@ -17,7 +17,7 @@ STANDARD_FRAME = Frame(np.zeros(3), 1.0)
 
 
 def jensen_shannon_divergence(a: Any, b: Any, frame: Frame = STANDARD_FRAME) -> float:
-    """In bits, from 0 to 1, between two sets [n, N, 3] inside the ball of radius 0.5.
+    """Returns it in bits, from 0 to 1, for two sets [n, N, 3] inside the ball of radius 0.5.
 
     Each point counts for the nearest of those nodes of a 28^3 grid that are in the ball. `frame`
     first brings both sets into it.
@@ -27,7 +27,7 @@ def jensen_shannon_divergence(a: Any, b: Any, frame: Frame = STANDARD_FRAME) -> 
 
 
 def grid_frame(references: np.ndarray) -> Frame:
-    """The standard grid if the references about fill it; else one fitted around them."""
+    """Returns the standard grid if the references about fill it; else one fitted around them."""
     some = references.reshape(-1, 3)[:: max(1, references.size // 300_000)].astype(np.float64)
     if 0.25 <= np.quantile(np.linalg.norm(some, axis=1), 0.99) <= 0.55 or not np.ptp(some, 0).any():
         return STANDARD_FRAME

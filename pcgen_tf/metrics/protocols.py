@@ -28,5 +28,5 @@ def check_protocol(protocol: str | None) -> None:
 
 
 def reference_points(cloud: np.ndarray) -> np.ndarray:
-    """The points of one of their files that a reference consists of."""
+    """Returns the points of one of their files that a reference consists of."""
     return cloud[_TRAINING_POINTS : _TRAINING_POINTS + NUM_POINTS]

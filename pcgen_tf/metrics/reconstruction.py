@@ -17,7 +17,7 @@ _RADIUS_IN_DIAGONALS = 0.01
 
 
 def hausdorff_distance(a: Any, b: Any) -> np.ndarray:
-    """The largest distance from a point of either cloud [..., N, 3] to the other cloud.
+    """Returns the largest distance from a point of either cloud [..., N, 3] to the other cloud.
 
     >>> float(hausdorff_distance([[0.0, 0, 0]], [[0.0, 0, 0], [3, 4, 0]]))
     5.0
@@ -26,7 +26,8 @@ def hausdorff_distance(a: Any, b: Any) -> np.ndarray:
 
 
 def f_score(a: Any, b: Any, radius: float = 0.01) -> np.ndarray:
-    """The harmonic mean of the shares of each cloud's points within `radius` of the other cloud.
+    """Returns the harmonic mean of the shares of each cloud's points within `radius` of the other
+    cloud.
 
     >>> float(f_score([[0.0, 0, 0]], [[0.0, 0, 0], [3, 4, 0], [5, 0, 0]]))
     0.5
@@ -45,7 +46,8 @@ def evaluate_reconstructions(
     tolerance: float = 0.01,
     progress: bool = True,
 ) -> Report:
-    """The mean `chamfer`, `emd`, `hausdorff` and `f_score` of pairs, given as two sets in order.
+    """Returns the mean `chamfer`, `emd`, `hausdorff` and `f_score` of pairs, given as two sets in
+    order.
 
     Args:
         radius: For the F-score; by default 1% of the originals' median diagonal.

@@ -25,7 +25,7 @@ class Solver(Protocol):
     slack: float
 
     def bound(self, pairs: np.ndarray, cutoffs: np.ndarray) -> np.ndarray | None:
-        """Lower bounds, or None if there is nothing cheaper than solving."""
+        """Returns lower bounds, or None if there is nothing cheaper than solving."""
 
     def solve(
         self, pairs: np.ndarray, cutoffs: np.ndarray, lookalikes: list[np.ndarray]
@@ -63,7 +63,7 @@ class Table:
             np.fill_diagonal(self.known, SOLVED)
 
     def transposed(self) -> Self:
-        """A view: what either learns, both know."""
+        """Returns a view: what either learns, both know."""
         return type(self)(
             self.values.T,
             self.known.T,
@@ -84,7 +84,7 @@ class Table:
         return Nearest(solved.argmin(axis=1), solved.min(axis=1))
 
     def has_nearer(self, limits: np.ndarray, label: str = "") -> np.ndarray:
-        """For each row, whether any column is nearer than its limit."""
+        """Says for each row whether any column is nearer than its limit."""
         self._search(limits, True, label)
         return np.asarray(self._solved().min(axis=1) < limits)
 
@@ -92,7 +92,7 @@ class Table:
         return np.where(self.known[rows] == SOLVED, self.values[rows], np.inf)
 
     def _search(self, limits: np.ndarray, any_will_do: bool, label: str) -> None:
-        """In rounds, so that the result does not depend on the threads' timing."""
+        """Searches in rounds, so that the result does not depend on the threads' timing."""
         active = np.arange(len(self.rows))
         with progress_bar(len(active), label, bool(label), delay=2) as bar:
             while True:
@@ -135,7 +135,10 @@ class Table:
     def _lookalikes(
         self, rows: np.ndarray, columns: np.ndarray, keys: np.ndarray, places: np.ndarray
     ) -> list[np.ndarray]:
-        """For each pair, the undecided columns that look like its own. Its keys are at `places`."""
+        """For each pair, returns the undecided columns that look like its own.
+
+        Its keys are at `places`.
+        """
         found: list[np.ndarray] = [np.empty(0, int)] * len(rows)
         if self.likeness is not None:
             alike = self.likeness[1][columns] < _LOOKALIKE * self.values[rows, columns, None]

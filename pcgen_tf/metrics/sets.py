@@ -20,7 +20,7 @@ _BATCH_POINTS = 2**20
 
 
 def as_set(name: str, clouds: Any, seed: int = 0) -> np.ndarray:
-    """Finite clouds [n, N, 3], in float32 or float64."""
+    """Returns finite clouds [n, N, 3], in float32 or float64."""
     if isinstance(clouds, ShapeSet):
         return clouds.to_array(seed)
     if isinstance(clouds, list | tuple) and len({np.shape(cloud) for cloud in clouds}) > 1:
@@ -45,7 +45,7 @@ def as_set(name: str, clouds: Any, seed: int = 0) -> np.ndarray:
 
 
 def pooled(*sets: np.ndarray) -> np.ndarray:
-    """One float32 array, moved together to the origin if they are far from it."""
+    """Returns one float32 array, moved together to the origin if they are far from it."""
     first = sets[0][0].astype(np.float64)
     far = np.abs(first[0]) > 4 * np.ptp(first, axis=0).max()
     origin = np.where(far, first[0], 0)
@@ -56,14 +56,16 @@ def pooled(*sets: np.ndarray) -> np.ndarray:
 
 
 def by_batch(function: Callable[..., Any], *sets: np.ndarray, points: int = _BATCH_POINTS) -> Any:
-    """`function` on a few clouds of each set at a time, to bound memory and the wait for Ctrl-C."""
+    """Applies `function` to a few clouds of each set at a time, to bound memory and the wait for
+    Ctrl-C.
+    """
     step = max(1, points // sets[0].shape[1])
     starts = range(0, len(sets[0]), step)
     return np.concatenate([function(*(each[at : at + step] for each in sets)) for at in starts])
 
 
 def fingerprint(clouds: np.ndarray) -> str:
-    """The SHA-256 of the coordinates as little-endian float64, row by row."""
+    """Returns the SHA-256 of the coordinates as little-endian float64, row by row."""
     digest = hashlib.sha256()
     for cloud in clouds:
         digest.update(np.ascontiguousarray(cloud, "<f8").data)
@@ -71,7 +73,7 @@ def fingerprint(clouds: np.ndarray) -> str:
 
 
 def mismatches(name: str, clouds: np.ndarray, references: np.ndarray) -> list[str]:
-    """How a set plainly differs from the references in ways that swamp differences of shape."""
+    """Says how a set plainly differs from the references in ways that swamp differences of shape."""
     (centre, spreads), (their_centre, their_spreads) = _placement(clouds), _placement(references)
     radius, their_radius = np.linalg.norm(spreads), np.linalg.norm(their_spreads)
     advice = "so the scores mostly measure that. Normalise both sets in the same way."
@@ -97,7 +99,7 @@ def mismatches(name: str, clouds: np.ndarray, references: np.ndarray) -> list[st
 
 
 def _placement(clouds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The median cloud's centroid, and its standard deviation along each axis."""
+    """Returns the median cloud's centroid, and its standard deviation along each axis."""
     some = clouds[:: max(1, len(clouds) // 256)].transpose(0, 2, 1).astype(np.float64, order="C")
     return np.median(some.mean(axis=2), axis=0), np.median(some.std(axis=2), axis=0)
 

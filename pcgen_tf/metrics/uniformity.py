@@ -11,7 +11,8 @@ _POINTS_PER_PATCH = 16
 
 
 def clumping(clouds: Any) -> np.ndarray:
-    """For each cloud [n, N, 3], the share of its points that would have to move to even it out.
+    """For each cloud [n, N, 3], returns the share of its points that would have to move to even it
+    out.
 
     Farthest-point sampling cuts a cloud into N / 16 patches of about equal area, and the share is
     what the fuller patches hold above the mean. It does not depend on scale. Points drawn at

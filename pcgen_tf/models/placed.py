@@ -97,6 +97,8 @@ class Placed(PrebuiltModel):
 
     def for_testing(self, data: Any) -> Any:
         """Returns batches with each cloud normalised as in training."""
+        if self.normalization in ("dataset", "none") and not self.needs_labels(training=False):
+            return data
         survey, data = self._survey(data, training=False)
         return data if survey.follows(self.normalization) else self._normalized(data)
 

@@ -13,7 +13,7 @@ from pcgen_tf.networks.parts import build_named, dense, require_few_enough_weigh
 
 
 def pointnet(widths: Sequence[int] = (64, 128, 256), pooling: str = "mix") -> keras.Model:
-    """`Conv1D` layers of filter size 1 with ReLU, then "max", "avg" or "mix" pooling."""
+    """Builds `Conv1D` layers of filter size 1 with ReLU, then "max", "avg" or "mix" pooling."""
     require_few_enough_weights(widths)
     features = points = keras.Input((None, 3), name="points")
     for width in widths[:-1]:
@@ -91,7 +91,7 @@ BACKBONES: dict[str, Callable[..., Any]] = {
 
 
 def backbone(name: str = "pointnet_mix", **options: Any) -> keras.Model:
-    """A critic's part up to its pooled feature. Each takes `widths`, those of its layers."""
+    """Builds a critic's part up to its pooled feature. Each takes `widths`, those of its layers."""
     points = keras.Input((None, 3), name="points")
     return keras.Model(
         points, build_named("network", name, BACKBONES, points=points, **options), name=name

@@ -17,7 +17,7 @@ def critic(
     head_widths: Sequence[int] | None = None,
     **options: Any,
 ) -> keras.Model:
-    """Clouds [B, N, 3] -> scores [B, 1]. `options` go to `backbone`."""
+    """Builds a network from clouds [B, N, 3] to scores [B, 1]. `options` go to `backbone`."""
     points = keras.Input((None, 3), name="points")
     widths = _HEAD_WIDTHS.get(name, (512,)) if head_widths is None else head_widths
     hidden = dense(

@@ -80,7 +80,7 @@ class Deformation(AnySizeGenerator):
 
 
 def even_directions(count: int) -> np.ndarray:
-    """A Fibonacci spiral [1, count, 3]."""
+    """Returns a Fibonacci spiral [1, count, 3]."""
     heights = 1 - (2 * np.arange(count) + 1) / count
     angles, radii = np.pi * (3 - np.sqrt(5)) * np.arange(count), np.sqrt(1 - heights**2)
     return np.stack([radii * np.cos(angles), heights, radii * np.sin(angles)], -1, dtype="f4")[None]

@@ -114,7 +114,8 @@ GENERATORS: dict[str, Callable[..., keras.Model]] = {
 def generator(
     name: str = "fc", num_points: int = 2048, latent_dim: int | None = None, **options: Any
 ) -> keras.Model:
-    """A generator by name, with its paper's sizes unless `latent_dim` or `widths` say otherwise.
+    """Builds a generator by name, with its paper's sizes unless `latent_dim` or `widths` say
+    otherwise.
 
     "fc" is the GAN paper's, with LeakyReLU and outputs within 0.5 of the origin. Given `widths`, it
     has ReLU and any range instead, unless `bounded=True`. "free" is no generator at all: it holds
@@ -126,6 +127,6 @@ def generator(
 
 
 def output_limit(network: keras.Model) -> float:
-    """How far from 0 a coordinate can be. A network, or its last layer, may state it."""
+    """Says how far from 0 a coordinate can be. A network, or its last layer, may state it."""
     stated = (getattr(each, "output_limit", None) for each in (network, *network.layers[-1:]))
     return next(filter(None, stated), math.inf)

@@ -15,7 +15,7 @@ _MOST_WEIGHTS = 2**30
 
 
 def dense(values: Any, widths: Sequence[int], activation: str | None = "leaky_relu") -> Any:
-    """Dense layers on vectors [B, C], or pointwise ones on clouds [B, N, C]."""
+    """Applies dense layers to vectors [B, C], or pointwise ones on clouds [B, N, C]."""
     require_few_enough_weights([values.shape[-1], *widths])
     kind = keras.layers.Dense if len(values.shape) == 2 else PointwiseConv
     for width in widths:

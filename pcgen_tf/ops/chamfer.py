@@ -27,7 +27,8 @@ def chamfer_distance(
     b_lengths: Any = None,
     pad_value: float | None = None,
 ) -> tf.Tensor:
-    """mean_i min_j |a_i - b_j|^2 + mean_j min_i |a_i - b_j|^2, with gradients for both clouds.
+    """Returns mean_i min_j |a_i - b_j|^2 + mean_j min_i |a_i - b_j|^2, with gradients for both
+    clouds.
 
     >>> a, b = [[0.0, 0, 0]], [[0.0, 0, 0], [3, 4, 0]]
     >>> float(chamfer_distance(a, b)), float(chamfer_distance(a, b, squared=False))
@@ -67,7 +68,7 @@ def _chamfer(a: Clouds, b: Clouds, both: bool, squared: bool, reduction: str) ->
 
 @tf.autograph.experimental.do_not_convert
 def nearest_points(a: Any, b: Any) -> tf.Tensor:
-    """For each point of `a` [..., N, 3], the index of the nearest in `b` [..., M, 3].
+    """For each point of `a` [..., N, 3], returns the index of the nearest in `b` [..., M, 3].
 
     >>> nearest_points([[0.0, 0, 0], [5, 0, 0]], [[4.0, 0, 0], [9, 0, 0], [1, 0, 0]]).numpy()
     array([2, 0], dtype=int32)

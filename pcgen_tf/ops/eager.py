@@ -11,7 +11,10 @@ from pcgen_tf.ops.clouds import Clouds, Pairs
 
 
 def run_on(pairs: Pairs, function: Callable[..., Any], *tensors: tf.Tensor, **settings: Any) -> Any:
-    """function(a, b, *tensors, **settings). The tensors are float32 [B], the settings hashable."""
+    """Calls function(a, b, *tensors, **settings).
+
+    The tensors are float32 [B], the settings hashable.
+    """
     a, b = pairs.a, pairs.b
     if not tf.executing_eagerly():
         return function(a, b, *tensors, **settings)
@@ -30,7 +33,10 @@ def _traced(
     _cpu_only: bool,
     **settings: Any,
 ) -> Any:
-    """For clouds of any size. The graph differs with `_cpu_only`, so that is part of the key."""
+    """Traces it for clouds of any size.
+
+    The graph differs with `_cpu_only`, so that is part of the key.
+    """
 
     def compute(*given: Any) -> Any:
         return function(Clouds(*given[:2]), Clouds(*given[2:4]), *given[4:], **settings)

@@ -36,7 +36,8 @@ def earth_movers_distance(
     b_lengths: Any = None,
     pad_value: float | None = None,
 ) -> tf.Tensor:
-    """min over one-to-one matchings m of mean_i |a_i - b_m(i)|, with gradients for both clouds.
+    """Returns min over one-to-one matchings m of mean_i |a_i - b_m(i)|, with gradients for both
+    clouds.
 
     >>> a = [[0.0, 0, 0], [1, 0, 0]]
     >>> float(earth_movers_distance(a, [[1.0, 0, 2], [0, 0, 2]]))
@@ -64,7 +65,7 @@ def match_points(
     b_lengths: Any = None,
     cutoff: Any = math.inf,
 ) -> Matching:
-    """The matching behind `earth_movers_distance`, and the bound that proves it.
+    """Returns the matching behind `earth_movers_distance`, and the bound that proves it.
 
     >>> match_points([[0.0, 0, 0], [1, 0, 0]], [[1.0, 0, 0.1], [0, 0, 0.1]]).indices.numpy()
     array([1, 0], dtype=int32)
@@ -83,7 +84,8 @@ def match_points(
 
 @tf.autograph.experimental.do_not_convert
 def approx_match_cost(a: Any, b: Any, squared: bool = False) -> tf.Tensor:
-    """The soft greedy matching that many papers call EMD, for comparing with their tables only.
+    """Returns the soft greedy matching that many papers call EMD, for comparing with their tables
+    only.
 
     It is 20-40% above the true EMD on real shapes, changes when `a` and `b` swap, does not scale
     with the clouds, and has no gradient here.

@@ -27,7 +27,7 @@ def built_for_tensorflow(folder: Path | None = None) -> str:
 
 @functools.cache
 def load(folder: Path | None = None) -> Any:
-    """The raw ops. Their GPU kernels are unchecked: use `gpu_check.checked_ops`."""
+    """Returns the raw ops. Their GPU kernels are unchecked: use `gpu_check.checked_ops`."""
     path = (folder or _installed_folder()) / "libpcgen_tensorflow.so"
     built_for = built_for_tensorflow(folder)
     context = f"{path} was built for TensorFlow {built_for}, and this is {tf.__version__}"
@@ -44,7 +44,7 @@ def load(folder: Path | None = None) -> Any:
 
 @functools.cache
 def kernels() -> ctypes.CDLL:
-    """The plain C interface."""
+    """Returns the plain C interface."""
     return ctypes.CDLL(str(_installed_folder() / "libpcgen_kernels.so"))
 
 
@@ -56,12 +56,12 @@ def call_kernels(name: str, *arguments: Any) -> str:
 
 
 def instruction_set() -> str:
-    """What the CPU kernels use here: "avx512", "avx2" or "baseline" (SSE2 or NEON)."""
+    """Says what the CPU kernels use here: "avx512", "avx2" or "baseline" (SSE2 or NEON)."""
     return call_kernels("pcgen_instruction_set")
 
 
 def cuda_targets() -> list[str]:
-    """The compute capabilities that the GPU kernels were built for; newer cards work too."""
+    """Returns the compute capabilities that the GPU kernels were built for; newer cards work too."""
     return call_kernels("pcgen_cuda_targets").split()
 
 
@@ -76,5 +76,5 @@ def standard_ops() -> Iterator[None]:
 
 
 def cpu_only() -> bool:
-    """Whether a graph is sure to run here on the CPU, where the layers' kernels are."""
+    """Says whether a graph is sure to run here on the CPU, where the layers' kernels are."""
     return not (_EXPORTING.get() or tf.config.get_visible_devices("GPU"))

@@ -11,7 +11,8 @@ from pcgen_tf.ops.clouds import dimension, require, without_rounding
 
 @tf.autograph.experimental.do_not_convert
 def nearest_neighbors(queries: Any, points: Any, k: int) -> tf.Tensor:
-    """For queries [..., Q, D], the indices [..., Q, k] of the nearest of points [..., N, D].
+    """For queries [..., Q, D], returns the indices [..., Q, k] of the nearest of points [..., N,
+    D].
 
     >>> nearest_neighbors([[0.0, 0]], [[5.0, 0], [0, 1], [2, 0]], 2).numpy()
     array([[1, 2]], dtype=int32)
@@ -28,13 +29,14 @@ def nearest_neighbors(queries: Any, points: Any, k: int) -> tf.Tensor:
 
 
 def standard_neighbors(queries: tf.Tensor, points: tf.Tensor, k: int) -> tf.Tensor:
-    """`nearest_neighbors` on batches [B, N, D], in ops that export."""
+    """Does `nearest_neighbors` on batches [B, N, D], in ops that export."""
     return tf.math.top_k(-_squared_distances(queries, points), k).indices
 
 
 @tf.autograph.experimental.do_not_convert
 def ball_query(queries: Any, points: Any, radius: float, k: int) -> tf.Tensor:
-    """For queries [..., Q, D], the indices [..., Q, k] of points [..., N, D] nearer than `radius`.
+    """For queries [..., Q, D], returns the indices [..., Q, k] of points [..., N, D] nearer than
+    `radius`.
 
     >>> ball_query([[0.0, 0]], [[5.0, 0], [2, 0], [0, 1]], radius=3, k=4).numpy()
     array([[1, 2, 1, 1]], dtype=int32)
@@ -58,7 +60,9 @@ def ball_query(queries: Any, points: Any, radius: float, k: int) -> tf.Tensor:
 
 
 def take(values: tf.Tensor, indices: tf.Tensor) -> tf.Tensor:
-    """The rows [B, ..., C] of values [B, N, C] that indices [B, ...] name; -1 takes the first."""
+    """Returns the rows [B, ..., C] of values [B, N, C] that indices [B, ...] name; -1 takes the
+    first.
+    """
     first_rows = tf.range(dimension(values, 0), dtype=tf.int64) * tf.cast(
         dimension(values, 1), tf.int64
     )
@@ -68,7 +72,7 @@ def take(values: tf.Tensor, indices: tf.Tensor) -> tf.Tensor:
 
 
 def greatest_among(values: tf.Tensor, neighbors: tf.Tensor) -> tf.Tensor:
-    """For values [B, N, C], each channel's maximum over each point's neighbors [B, N, k]."""
+    """For values [B, N, C], returns each channel's maximum over each point's neighbors [B, N, k]."""
     frozen = tf.cast(tf.stop_gradient(values), tf.float32)
     if library.cpu_only():
         best = library.load().pcgen_best_neighbors(frozen, neighbors)
@@ -94,7 +98,7 @@ def _squared_distances(queries: tf.Tensor, points: tf.Tensor) -> tf.Tensor:
 
 
 def _batches(queries: Any, points: Any) -> tuple[tf.Tensor, tf.Tensor, list[Any]]:
-    """Both as float32 [B, ., D], and the shape of the queries but for D."""
+    """Returns both as float32 [B, ., D], and the shape of the queries but for D."""
     queries, points = (tf.stop_gradient(without_rounding(x)[0]) for x in (queries, points))
     q, p = queries.shape, points.shape
     fits = q.rank == p.rank and (q.rank or 0) >= 2 and q[:-2].is_compatible_with(p[:-2])

@@ -24,7 +24,7 @@ def check_point_reduction(point_reduction: str) -> None:
 def partner_distances(
     sources: Clouds, targets: Clouds, indices: tf.Tensor, squared: bool, point_reduction: str
 ) -> tf.Tensor:
-    """From each source point [B, N, 3] to the target point that `indices` [B, N] names.
+    """Measures from each source [B, N, 3] to the target that `indices` [B, N] names.
 
     Padding, whose index is -1, is at distance 0. A pair with no valid index at all gives NaN.
     """

@@ -22,7 +22,7 @@ class Routes(NamedTuple):
 
 
 def in_spatial_order(points: tf.Tensor) -> tf.Tensor:
-    """The same clouds [B, N, 3], in the order that makes `mean_of_leaky` quick."""
+    """Returns the same clouds [B, N, 3], in the order that makes `mean_of_leaky` quick."""
     if not library.cpu_only():
         return points
     order = library.load().pcgen_spatial_order(tf.cast(tf.stop_gradient(points), tf.float32))
@@ -37,7 +37,7 @@ def pool(
     mode: str,
     features_of: Callable[[tf.Tensor], tf.Tensor] | None = None,
 ) -> tf.Tensor:
-    """LeakyReLU(features @ kernel + bias) under "max", "avg" or "mix" pooling.
+    """Returns LeakyReLU(features @ kernel + bias) under "max", "avg" or "mix" pooling.
 
     `features_of` computes the features of some points [B, C] anew, so that a maximum's gradient
     need not pass through those of all.
@@ -62,14 +62,16 @@ def find_routes(
 
 
 def each_with_its_channel(features: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
-    """Features [B, C, K], one for each channel, times that channel's column of kernel [K, C]."""
+    """Multiplies features [B, C, K], one for each channel, by that channel's column of kernel [K,
+    C].
+    """
     return tf.reduce_sum(features * tf.transpose(kernel), axis=-1)
 
 
 def mean_of_leaky(
     features: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor, slope: float, routes: Routes
 ) -> tf.Tensor:
-    """The mean over the points of LeakyReLU(features @ kernel + bias)."""
+    """Returns the mean over the points of LeakyReLU(features @ kernel + bias)."""
     if routes.masks is None:
         return tf.reduce_mean(tf.nn.leaky_relu(tf.matmul(features, kernel) + bias, slope), axis=1)
     sums = library.load().pcgen_masked_sums(features, routes.masks)

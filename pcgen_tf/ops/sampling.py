@@ -11,7 +11,7 @@ from pcgen_tf.ops.gpu_check import checked_ops
 
 @tf.autograph.experimental.do_not_convert
 def farthest_points(points: Any, count: int) -> tf.Tensor:
-    """Indices [..., count] that spread evenly over clouds [..., N, 3].
+    """Returns indices [..., count] that spread evenly over clouds [..., N, 3].
 
     >>> farthest_points([[0.0, 0, 0], [1, 0, 0], [9, 0, 0], [4, 0, 0]], 3).numpy()
     array([0, 2, 3], dtype=int32)

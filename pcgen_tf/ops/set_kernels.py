@@ -36,21 +36,21 @@ class Solved(NamedTuple):
 
 
 def chamfer_table(sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """One-way Chamfer distances [sources, targets]."""
+    """Returns one-way Chamfer distances [sources, targets]."""
     means = np.empty((len(targets), len(sources)), np.float32)
     _run("chamfer_table", _set(sources), _set(targets), _address(means))
     return means.T
 
 
 def prepare(clouds: np.ndarray) -> np.ndarray:
-    """The clouds as `coarse_bounds` and `solve` take them."""
+    """Returns the clouds as `coarse_bounds` and `solve` take them."""
     prepared = np.empty(clouds.shape, np.float32)
     _run("prepare", _set(clouds), _address(prepared))
     return prepared
 
 
 def profile(cloud: np.ndarray) -> np.ndarray:
-    """What `sliced_bounds` needs to know of one cloud."""
+    """Says what `sliced_bounds` needs to know of one cloud."""
     size = len(cloud)
     integrals = np.zeros((3, size + 1))
     np.cumsum(np.sort(cloud.T), axis=1, dtype=np.float64, out=integrals[:, 1:])
@@ -60,14 +60,14 @@ def profile(cloud: np.ndarray) -> np.ndarray:
 
 
 def sliced_bounds(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """Lower bounds [n, m] on the EMD, from two stacks of profiles."""
+    """Returns lower bounds [n, m] on the EMD, from two stacks of profiles."""
     bounds = np.empty((len(a), len(b)), np.float32)
     _run("sliced_bounds", _address(a), len(a), _address(b), len(b), _address(bounds))
     return bounds
 
 
 def coarse_bounds(prepared: np.ndarray, pairs: np.ndarray, cutoffs: np.ndarray) -> np.ndarray:
-    """Lower bounds on the EMD of pairs [count, 2] of clouds."""
+    """Returns lower bounds on the EMD of pairs [count, 2] of clouds."""
     inputs = np.ascontiguousarray(pairs, np.int32), np.ascontiguousarray(cutoffs, np.float32)
     bounds = np.empty(len(pairs), np.float32)
     _run("coarse_bounds", _set(prepared), *map(_address, inputs), len(pairs), _address(bounds))
@@ -82,7 +82,9 @@ def solve(
     tolerance: float,
     slack: float,
 ) -> Solved:
-    """The EMD of each pair, and bounds on that from its first cloud to each of its look-alikes."""
+    """Returns the EMD of each pair, and bounds on that from its first cloud to each of its
+    look-alikes.
+    """
     starts = np.cumsum([0, *map(len, lookalikes)], dtype=np.int32)
     inputs = (
         np.ascontiguousarray(pairs, np.int32),

@@ -10,7 +10,10 @@ from pcgen_tf.errors import InputError
 
 
 def default_strategy() -> Any:
-    """The workers of TF_CONFIG, or else all visible GPUs. It must be TensorFlow's first work."""
+    """Returns the workers of TF_CONFIG, or else all visible GPUs.
+
+    It must be TensorFlow's first work.
+    """
     if os.environ.get("TF_CONFIG"):
         try:
             cluster = json.loads(os.environ["TF_CONFIG"]).get("cluster")

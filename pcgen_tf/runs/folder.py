@@ -35,6 +35,8 @@ from pcgen_tf.runs.schema import Config
 
 FORMAT_VERSION = 3
 _MAY_CHANGE = ("epochs", "checkpoint_seconds")
+# A run may need these to find its old shapes, and the fingerprint sees whether it has.
+_CHECKED_BY_THE_DATA = ("include", "array", "columns")
 
 
 def require_usable(folder: Path, config: Config) -> bool:
@@ -54,7 +56,7 @@ def require_usable(folder: Path, config: Config) -> bool:
             raise InputError(f"{folder} has a model but has lost its {lost}; name a new folder.")
         return False
     for key, (old, new) in differences(load_config(folder / CONFIG), config).items():
-        if key not in _MAY_CHANGE:
+        if key not in (*_MAY_CHANGE, *_CHECKED_BY_THE_DATA):
             raise InputError(
                 f"{folder} is a run with `{key}` set to {old}, not {new}. Only "
                 f"{' and '.join(_MAY_CHANGE)} can change when a run goes on; or name a new folder."

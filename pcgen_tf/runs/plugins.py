@@ -32,7 +32,7 @@ def network(
     sizes: dict[str, Any],
     options: dict[str, Any],
 ) -> keras.Model:
-    """One of our own by name, or what a function or class of the modules returns.
+    """Builds one of our own by name, or what a function or class of the modules returns.
 
     That is given whichever of `sizes` it has an argument for.
     """

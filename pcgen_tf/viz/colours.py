@@ -22,7 +22,7 @@ def height_colours(heights: np.ndarray) -> np.ndarray:
 
 
 def point_density(points: Any, bandwidth: float = _BANDWIDTH) -> np.ndarray:
-    """At each point of a cloud [N, 3], the mean over all its points of max(0, 1 - d / bandwidth).
+    """Gives each point of a cloud [N, 3] the mean over all its points of max(0, 1 - d / bandwidth).
 
     Past 4,096 points, the mean is over a random choice of that many, and the points in a cube
     of an eighth of the bandwidth share one value.
@@ -43,7 +43,7 @@ def point_density(points: Any, bandwidth: float = _BANDWIDTH) -> np.ndarray:
 
 
 def density_colours(points: np.ndarray) -> np.ndarray:
-    """With a bandwidth of a tenth of the cloud's diagonal."""
+    """Colours by density, with a bandwidth of a tenth of the cloud's diagonal."""
     diagonal = float(np.linalg.norm(np.ptp(points, axis=0))) or 1.0
     levels = np.log(np.maximum(point_density(points, _BANDWIDTH * diagonal), 1e-9))
     return _along(_DENSITY_COLOURS, _DENSITY_STOPS, levels)

@@ -33,7 +33,7 @@ def render(
     framing: Any = None,
     shadow: bool = True,
 ) -> np.ndarray:
-    """One cloud [N, 3] as uint8 [size, size, 3], framed to fit. Angles are in degrees.
+    """Draws one cloud [N, 3] as uint8 [size, size, 3], framed to fit. Angles are in degrees.
 
     `color` is "height" or "density". `framing` is other points [M, 3] to frame instead, as for an
     animation. `shadow` is the one on the ground. Points that are not finite are left out.
@@ -76,7 +76,7 @@ def render(
 def render_grid(
     clouds: Any, columns: int | None = None, size: int = 256, **view: Any
 ) -> np.ndarray:
-    """Clouds side by side, `size` pixels each. `view` goes to `render`."""
+    """Draws clouds side by side, `size` pixels each. `view` goes to `render`."""
     rows, columns = grid_for(len(clouds), columns, size)
     grid = np.full((rows, size, columns, size, 3), 255, np.uint8)
     for index, cloud in enumerate(clouds):
@@ -106,7 +106,7 @@ def save_picture(
 def save_animation(
     clouds: np.ndarray, path: str | os.PathLike[str], overwrite: bool = False, **view: Any
 ) -> None:
-    """Clouds [T, N, 3] as a GIF that plays there and back. `view` goes to `render`."""
+    """Saves clouds [T, N, 3] as a GIF that plays there and back. `view` goes to `render`."""
     if Path(path).suffix.lower() != ".gif":
         raise InputError(f"Cannot write {path}: the name of an animation must end in .gif.")
     framing = np.concatenate(clouds)

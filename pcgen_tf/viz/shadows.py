@@ -22,7 +22,7 @@ _SKY = np.stack(
 
 
 def daylight(points: np.ndarray) -> np.ndarray:
-    """For a cloud [N, 3] with y up, the share of the sky that each point sees."""
+    """For a cloud [N, 3] with y up, returns the share of the sky that each point sees."""
     offsets = points - points.mean(axis=0)
     # Cells that each hold a few points of a surface, so that it casts a closed shadow.
     across = int(np.clip(np.sqrt(len(points)) / 1.3, 2, _MOST_CELLS_ACROSS))
@@ -37,7 +37,9 @@ def daylight(points: np.ndarray) -> np.ndarray:
 
 
 def ground_with_shadow(feet: np.ndarray, pixels: int) -> np.ndarray:
-    """A white picture with a soft shadow at `feet` [N, 2], in pixels right and up of its middle."""
+    """Returns a white picture with a soft shadow at `feet` [N, 2], in pixels right and up of its
+    middle.
+    """
     cells = (_SHADOW_PIXELS * (0.5 + feet * [1, -1] / pixels)).astype(int)
     column, row = np.clip(cells, 0, _SHADOW_PIXELS - 1).T
     counts = np.bincount(row * _SHADOW_PIXELS + column, minlength=_SHADOW_PIXELS**2)

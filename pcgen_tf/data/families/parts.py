@@ -9,7 +9,7 @@ X, Y, Z = np.eye(3)
 
 
 def loft(rings: Any) -> np.ndarray:
-    """A closed skin over rings [R, K, 3] of K corners each."""
+    """Returns a closed skin over rings [R, K, 3] of K corners each."""
     rings = np.asarray(rings, float)
     count, corners, _ = rings.shape
     capped = np.empty((count + 2, corners, 3))
@@ -23,7 +23,7 @@ def loft(rings: Any) -> np.ndarray:
 
 @functools.cache
 def _skin(rings: int, corners: int) -> np.ndarray:
-    """The corners [T, 3] of the triangles between each ring and the next."""
+    """Returns the corners [T, 3] of the triangles between each ring and the next."""
     grid = np.arange(rings * corners).reshape(rings, corners)
     turned = np.roll(grid, 1, axis=1)
     halves = (grid[:-1], turned[:-1], grid[1:]), (turned[:-1], turned[1:], grid[1:])
@@ -31,7 +31,7 @@ def _skin(rings: int, corners: int) -> np.ndarray:
 
 
 def ring(centre: Any, first_axis: Any, second_axis: Any, corners: int = 12) -> np.ndarray:
-    """An ellipse with those half-axes; with four corners, the rectangle around it."""
+    """Returns an ellipse with those half-axes; with four corners, the rectangle around it."""
     return np.asarray(centre + _polygon(corners) @ [first_axis, second_axis])
 
 
@@ -52,5 +52,5 @@ def rod(start: Any, end: Any, radius: float, corners: int = 8) -> np.ndarray:
 
 
 def both_sides(*parts: np.ndarray) -> list[np.ndarray]:
-    """The parts and their mirror images across x = 0."""
+    """Returns the parts and their mirror images across x = 0."""
     return [*parts, *(part * [-1, 1, 1] for part in parts)]

@@ -64,7 +64,7 @@ def require_within_limit(points: int) -> None:
 
 
 def coordinate_columns(names: list[str]) -> list[int]:
-    """Where x, y and z stand among the fields that a header declares."""
+    """Says where x, y and z stand among the fields that a header declares."""
     lowered = [name.lower() for name in names]
     if missing := [axis for axis in "xyz" if axis not in lowered]:
         raise InputError(f"It has no {missing[-1]} coordinate; its fields are {', '.join(names)}.")

@@ -33,7 +33,7 @@ def read_e57(path: Path) -> np.ndarray:
 
 
 def _points(file: Any, scan: Any) -> np.ndarray:
-    """The points of one scan, as its scanner saw them."""
+    """Returns the points of one scan, as its scanner saw them."""
     from pye57.utils import convert_spherical_to_cartesian
 
     for system, axes in _SYSTEMS.items():

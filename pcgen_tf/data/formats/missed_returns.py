@@ -7,7 +7,7 @@ _SLANT = np.sqrt([2.0, 3.0, 5.0])
 
 
 def mark_missed_returns(points: np.ndarray, from_sensor: bool = False) -> np.ndarray:
-    """The points [N, 3], with NaN in place of the missed returns.
+    """Returns the points [N, 3], with NaN in place of the missed returns.
 
     The origin counts as missed if it occurs more than twice as often as any other point, so it
     stays in a cloud that was filled up with repeats. If the points are known to come `from_sensor`,

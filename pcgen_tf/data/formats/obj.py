@@ -48,7 +48,7 @@ def _lines_of(words: Words, keyword: bytes) -> np.ndarray:
 
 
 def _polygons(words: Words, face_lines: np.ndarray) -> Polygons:
-    """The faces, with their indices as the file writes them."""
+    """Returns the faces, with their indices as the file writes them."""
     starts = words.line_starts[face_lines]
     places = spans(starts + 1, words.line_lengths[face_lines] - 1)
     places = places.compress(~words.begin_with(places, b"/"))

@@ -61,7 +61,7 @@ def read_pcd(path: Path) -> np.ndarray:
 
 
 def _fields(header: dict[str, list[str]]) -> list[_Field]:
-    """The fields that take room in the file."""
+    """Returns the fields that take room in the file."""
     names = header.get("FIELDS", header.get("COLUMNS"))
     if not names:
         raise InputError("Its header has no FIELDS.")
@@ -151,7 +151,7 @@ def _columns(fields: list[_Field]) -> list[int]:
 
 
 def _byte_offsets(fields: list[_Field]) -> list[int]:
-    """Where each field begins in a point, and last the size of a point."""
+    """Says where each field begins in a point, and last the size of a point."""
     return [0, *itertools.accumulate(field.size * field.repeats for field in fields)]
 
 

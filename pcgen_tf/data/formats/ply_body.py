@@ -33,7 +33,7 @@ class TextRows:
             words.require_equal_lengths(lines)
 
     def numbers(self, wanted: Property) -> np.ndarray:
-        """In float64, since the digits may say more than the declared type holds."""
+        """Reads in float64, since the digits may say more than the declared type holds."""
         return self._words.numbers(self._starts + self._offsets[wanted])
 
     def lists(self, wanted: Property) -> Polygons:
@@ -90,7 +90,7 @@ class RaggedRows:
         return Polygons(self._at(items, wanted.type).astype(np.int64), lengths)
 
     def _at(self, places: np.ndarray, type: np.dtype) -> np.ndarray:
-        """The numbers that begin at these bytes."""
+        """Returns the numbers that begin at these bytes."""
         count = max(len(self._body) - type.itemsize + 1, 0)
         return np.asarray(np.ndarray(count, type, self._body, strides=(1,))[places])
 
@@ -106,7 +106,7 @@ class RaggedRows:
         return np.asarray(places + skipped)
 
     def _bounds_if_alike(self, start: int) -> np.ndarray | None:
-        """Where the rows begin and end, if all have lists as long as the first row's."""
+        """Says where the rows begin and end, if all have lists as long as the first row's."""
         row_bytes = int(self._walk(start, 1)[1]) - start
         if start + self.element.rows * row_bytes > len(self._body):
             return None
@@ -119,7 +119,7 @@ class RaggedRows:
         return bounds
 
     def _walk(self, start: int, rows: int) -> np.ndarray:
-        """Where the rows begin and end. Each begins where the lists of the one before end."""
+        """Says where the rows begin and end. Each begins where the lists of the one before end."""
         body, at, bounds = self._body, start, [start]
         try:
             for _ in range(rows):
@@ -140,7 +140,10 @@ Rows = TextRows | FixedRows | RaggedRows
 
 
 def rows_of(header: Header, body: bytes) -> dict[str, Rows]:
-    """The rows of each element, by its name. Raises if the body does not match the header."""
+    """Returns the rows of each element, by its name.
+
+    Raises if the body does not match the header.
+    """
     found = _text_rows(header, body) if header.is_text else _binary_rows(header, body)
     return {rows.element.name: rows for rows in found}
 

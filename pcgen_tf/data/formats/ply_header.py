@@ -54,7 +54,7 @@ class Header(NamedTuple):
 
 
 def split_header(raw: bytes) -> tuple[Header, bytes]:
-    """The header, and the body that follows it."""
+    """Returns the header, and the body that follows it."""
     # A text file may have been saved again in any encoding.
     if re.search(r"(?m)^\s*format\s+ascii", text_of(raw[:10_000])):
         raw = text_of(raw).encode()

@@ -37,7 +37,7 @@ def order_by_size(sizes: np.ndarray) -> Order:
 
 
 def shape_of(vertices: np.ndarray, triangles: np.ndarray) -> Mesh | np.ndarray:
-    """The mesh of these triangles [T, 3], or the vertices as a cloud if there are none."""
+    """Returns the mesh of these triangles [T, 3], or the vertices as a cloud if there are none."""
     if len(triangles):
         require_vertices(triangles, len(vertices))
         return Mesh(vertices.take(triangles, axis=0))
@@ -52,7 +52,7 @@ def require_vertices(corners: np.ndarray, count: int) -> None:
 
 
 def strip_triangles(corners: np.ndarray) -> np.ndarray:
-    """The triangles [T, 3] of strips, which -1 separates."""
+    """Returns the triangles [T, 3] of strips, which -1 separates."""
     places = np.arange(len(corners))
     in_strip = places - np.maximum.accumulate(np.where(corners == -1, places, -1)) - 1
     ends = places[in_strip >= 2]
@@ -63,7 +63,9 @@ def strip_triangles(corners: np.ndarray) -> np.ndarray:
 
 
 def fan_triangles(polygons: Polygons) -> np.ndarray:
-    """The triangles [T, 3] around the first corner of each face; a face of n corners has n - 2."""
+    """Returns the triangles [T, 3] around the first corner of each face; a face of n corners has n
+    - 2.
+    """
     corners, sizes = polygons
     counts = np.maximum(sizes - 2, 0)
     firsts = np.cumsum(sizes) - sizes
@@ -72,7 +74,7 @@ def fan_triangles(polygons: Polygons) -> np.ndarray:
 
 
 def triangulate(vertices: np.ndarray, polygons: Polygons, order: Order | None = None) -> np.ndarray:
-    """The triangles [T, 3] that cover the faces, which may be concave or not flat.
+    """Returns the triangles [T, 3] that cover the faces, which may be concave or not flat.
 
     Faces of fewer than three corners are left out.
     """
@@ -103,7 +105,9 @@ def triangulate(vertices: np.ndarray, polygons: Polygons, order: Order | None = 
 
 
 def _fan_normals(rings: np.ndarray) -> np.ndarray:
-    """For faces [F, n, 3], the normals [F, n - 2, 3] of their fans, twice as long as the areas."""
+    """For faces [F, n, 3], returns the normals [F, n - 2, 3] of their fans, twice as long as the
+    areas.
+    """
     spokes = rings[:, 1:] - rings[:, :1]
     return np.cross(spokes[:, :-1], spokes[:, 1:])
 
@@ -119,7 +123,7 @@ def _fan_folds(rings: np.ndarray) -> np.ndarray:
 
 
 def _concave_triangles(vertices: np.ndarray, rings: np.ndarray) -> np.ndarray:
-    """For faces [F, n] that no fan from the first corner covers, triangles [F, n - 2, 3]."""
+    """For faces [F, n] that no fan from the first corner covers, returns triangles [F, n - 2, 3]."""
     count, size = rings.shape
     if size == 4:
         # The other diagonal, unless the quad crosses itself and neither is better.

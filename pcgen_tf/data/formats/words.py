@@ -44,7 +44,7 @@ class Words:
         return len(self._starts)
 
     def text(self, first: int, count: int = 1) -> str:
-        """The text of `count` words from `first` on."""
+        """Returns the text of `count` words from `first` on."""
         start, end = self._starts[first], self._ends[first + count - 1]
         return self._text[start:end].decode(errors="replace")
 
@@ -76,7 +76,7 @@ class Words:
         self.line_lengths = np.diff(self.line_starts, append=len(self))
 
     def numbers(self, places: np.ndarray) -> np.ndarray:
-        """The words as float64, in the shape of `places`."""
+        """Returns the words as float64, in the shape of `places`."""
         import pyarrow
 
         if places.size == 0:
@@ -100,7 +100,7 @@ class Words:
         return values.astype(np.int64)
 
     def coordinates(self, lines: np.ndarray | slice, columns: list[int]) -> np.ndarray:
-        """The numbers in these columns of these lines."""
+        """Returns the numbers in these columns of these lines."""
         self.require_words(lines, max(columns) + 1)
         return self.numbers(self.line_starts[lines, None] + np.array(columns))
 
@@ -120,7 +120,7 @@ class Words:
             raise InputError(f"Line {number} has {lengths[odd][0]} fields, not {lengths[0]}.")
 
     def _numbers_one_by_one(self, places: np.ndarray) -> np.ndarray:
-        """Slow, but it takes the decimal commas of some exporters, and can say what is wrong."""
+        """Is slow, but takes the decimal commas of some exporters, and can say what is wrong."""
         words = [self.text(place) for place in places]
         if not any("." in word for word in words):
             words = [re.sub(r",(?=\d)", ".", word) for word in words]

@@ -63,7 +63,7 @@ class FlowPrior(Prior):
         return float(np.interp(_VARIANCE_GAIN * real, np.maximum.accumulate(made), _WIDENINGS))
 
     def _widen_noise(self, factor: float) -> None:
-        """The same as multiplying the noise: the state is measured in units of `factor`."""
+        """Does the same as multiplying the noise: the state is measured in units of `factor`."""
         first, *middle, last, last_bias = self.velocity.get_weights()
         first[: self.latent_dim] *= factor
         self.velocity.set_weights([first, *middle, last / factor, last_bias / factor])

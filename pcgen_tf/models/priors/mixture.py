@@ -58,7 +58,7 @@ class MixturePrior(Prior):
 def _fit(
     means: np.ndarray, variances: np.ndarray, rounds: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The portions, the centres, and the Cholesky factors of the covariances."""
+    """Returns the portions, the centres, and the Cholesky factors of the covariances."""
     count = int(np.clip(len(means) // _LEAST_SHAPES_EACH, 1, _COMPONENTS))
     seeds = rng.choice(means, count, replace=False)
     memberships = np.eye(count)[

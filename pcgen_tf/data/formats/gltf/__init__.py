@@ -25,7 +25,9 @@ _ONLY_FOR_LOOKS = re.compile(
 
 
 def read_gltf(path: Path) -> Mesh | np.ndarray:
-    """All triangles, where the scene puts them; or the points, if there are no triangles at all."""
+    """Returns all triangles, where the scene puts them; or the points, if there are no triangles at
+    all.
+    """
     document = Document(path)
     for name in document.json.get("extensionsRequired", ()):
         if name not in _APPLIED and not _ONLY_FOR_LOOKS.fullmatch(name):
@@ -45,7 +47,7 @@ def _parts(document: Document, node: int) -> list[Json]:
 
 
 def _gathered(document: Document, scene: Scene, parts: list[tuple[int, Json]]) -> np.ndarray:
-    """The corners or points [N, 3] of these parts, each at its node."""
+    """Returns the corners or points [N, 3] of these parts, each at its node."""
     # A small file may show one mesh any number of times.
     require_within_limit(sum(scene.copies(k) * claimed_points(document, x) for k, x in parts))
     pieces = []

@@ -43,7 +43,7 @@ class Document:
         self._buffers: dict[int, memoryview] = {}
 
     def item(self, kind: str, index: int) -> Json:
-        """An entry of one of the lists, such as "nodes"."""
+        """Returns an entry of one of the lists, such as "nodes"."""
         items: list[Json] = self.json.get(kind, [])
         if not 0 <= index < len(items):
             raise InputError(f"It names entry {index} of `{kind}`, which it does not have.")
@@ -56,7 +56,7 @@ class Document:
         return buffer[start : start + view["byteLength"]]
 
     def array(self, index: int) -> np.ndarray:
-        """The values [count, width] of an accessor."""
+        """Returns the values [count, width] of an accessor."""
         accessor = self.item("accessors", index)
         count, width = accessor["count"], _WIDTHS[accessor["type"]]
         component = np.dtype(_COMPONENTS[accessor["componentType"]])
@@ -108,14 +108,16 @@ class Document:
 
 
 def normalized(values: np.ndarray, accessor: Json) -> np.ndarray:
-    """Whole numbers as the fractions of their range, if the accessor says that they are such."""
+    """Returns whole numbers as the fractions of their range, if the accessor says that they are
+    such.
+    """
     if accessor.get("normalized") and values.dtype.kind in "iu":
         return np.asarray(np.maximum(values / np.iinfo(values.dtype).max, -1))
     return values
 
 
 def _chunks(raw: bytes) -> tuple[bytes, memoryview | None]:
-    """The description in a GLB file, and the buffer that follows it."""
+    """Returns the description in a GLB file, and the buffer that follows it."""
     require_held(20, len(raw), "bytes")
     version, size, json_size = struct.unpack_from("<III", raw, 4)
     _require_version(str(version))

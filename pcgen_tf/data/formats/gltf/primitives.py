@@ -26,7 +26,7 @@ def is_cloud(primitive: Json) -> bool:
 
 
 def claimed_points(document: Document, primitive: Json) -> int:
-    """The number of its vertices, or that of its triangles' corners if that is greater."""
+    """Returns the number of its vertices, or that of its triangles' corners if that is greater."""
     vertices: int = document.item("accessors", primitive["attributes"]["POSITION"])["count"]
     corners = vertices
     if "indices" in primitive:

@@ -33,7 +33,7 @@ class Scene:
             self._graph.update(index, parent, matrix=_local_matrix(nodes[index]))
 
     def mesh_nodes(self) -> list[int]:
-        """The nodes that show a mesh."""
+        """Returns the nodes that show a mesh."""
         roots = self._roots
         if self._document.json.get("scenes"):
             scene = self._document.item("scenes", self._document.json.get("scene", 0))
@@ -42,12 +42,12 @@ class Scene:
         return [index for index in shown if "mesh" in self._document.item("nodes", index)]
 
     def copies(self, index: int) -> int:
-        """How many times the node shows its mesh."""
+        """Says how many times the node shows its mesh."""
         accessors = _instancing(self._document.item("nodes", index)).values()
         return max((self._document.item("accessors", k)["count"] for k in accessors), default=1)
 
     def placed(self, index: int, primitive: Primitive) -> np.ndarray:
-        """The vertices [copies, V, 3] of a part of this node's mesh."""
+        """Returns the vertices [copies, V, 3] of a part of this node's mesh."""
         from trimesh.transformations import transform_points
 
         node = self._document.item("nodes", index)
@@ -118,7 +118,7 @@ class Scene:
 
 
 def _instancing(node: Json) -> dict[str, int]:
-    """The accessors that give each copy of the node's mesh its place."""
+    """Returns the accessors that give each copy of the node's mesh its place."""
     accessors: dict[str, int] = node.get("extensions", {}).get(INSTANCING, {}).get("attributes", {})
     return accessors
 
