@@ -6,6 +6,7 @@ from pcgen_tf.metrics.occupancy import jensen_shannon_divergence
 from pcgen_tf.metrics.protocols import PROTOCOLS
 from pcgen_tf.metrics.reconstruction import evaluate_reconstructions, f_score, hausdorff_distance
 from pcgen_tf.metrics.report import Report
+from pcgen_tf.metrics.sharpness import strays, thickness
 from pcgen_tf.metrics.uniformity import clumping
 
 __all__ = [
@@ -18,4 +19,6 @@ __all__ = [
     "frechet_distance",
     "hausdorff_distance",
     "jensen_shannon_divergence",
+    "strays",
+    "thickness",
 ]

@@ -14,17 +14,18 @@ from pcgen_tf.metrics.neighbour_scores import KINDS, NeighbourScores
 from pcgen_tf.metrics.novelty import novelty_of
 from pcgen_tf.metrics.protocols import PROTOCOLS, check_protocol
 from pcgen_tf.metrics.report import Report
+from pcgen_tf.metrics.sharpness import strays, thickness
 from pcgen_tf.metrics.uniformity import clumping
 from pcgen_tf.models import Classifier
 from pcgen_tf.ops.emd import check_tolerance
 
 _GROUPS = {distance: [f"{kind}_{distance}" for kind in KINDS] for distance in ("cd", "emd")}
-_NAMES = [*_GROUPS["cd"], *_GROUPS["emd"], "jsd", "novelty", "clumping"]
+_NAMES = [*_GROUPS["cd"], *_GROUPS["emd"], "jsd", "novelty", "thickness", "strays", "clumping"]
 _GROUPS |= {"chamfer": _GROUPS["cd"]} | {kind: [f"{kind}_cd", f"{kind}_emd"] for kind in KINDS}
 # The tables of pairs take 5 bytes an entry, and several are alive at once.
 _MOST_SHAPES = 20_000
-_POINTS_FOR_NOVELTY = 128
-_FAIR_AT_ANY_SIZE = ("1nna", "clumping")
+_POINTS_FOR_NOVELTY, _SHAPES_FOR_SHARPNESS = 128, 256
+_FAIR_AT_ANY_SIZE = ("1nna", "thickness", "strays", "clumping")
 
 
 def evaluate(
@@ -77,7 +78,13 @@ def evaluate(
     scored = [part[: len(samples)] for part in parts[1:]]
     results, errors = _neighbour_scores(parts, names, protocol, tolerance, progress)
     frame = occupancy.STANDARD_FRAME if protocol else occupancy.grid_frame(references)
+    # Flat references leave nothing to measure a thickness by.
+    real_thickness = float(thickness(_some(references)).mean()) if "thickness" in names else 0
     for scores, clouds in zip(results, scored, strict=True):
+        if real_thickness:
+            scores["thickness"] = float(thickness(_some(clouds)).mean()) / real_thickness
+        if "strays" in names:
+            scores["strays"] = float(strays(_some(clouds)).mean())
         if "jsd" in names:
             scores["jsd"] = occupancy.jensen_shannon_divergence(clouds, references, frame)
             standard = frame is occupancy.STANDARD_FRAME
@@ -125,6 +132,10 @@ def chosen_names(metrics: str | Iterable[str] | None, with_training: bool) -> li
     if "novelty" in asked and not with_training:
         raise InputError("Novelty needs the training shapes.")
     return [name for name in _NAMES if name in asked]
+
+
+def _some(clouds: np.ndarray) -> np.ndarray:
+    return clouds[:: -(-len(clouds) // _SHAPES_FOR_SHARPNESS)]
 
 
 def _checked(samples: Any, references: Any, seed: int) -> tuple[np.ndarray, np.ndarray]:

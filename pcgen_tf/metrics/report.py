@@ -23,6 +23,8 @@ _ROWS = {
     "fpd_mix": ("FPD-Mix", ".4g", "lower is better"),
     "fgd": ("FGD", ".4g", "lower is better"),
     "novelty": ("Novelty", ".2f", "near 1 is right, near 0 is copying"),
+    "thickness": ("Thickness", ".2f", "1 is the references', more is fuzz"),
+    "strays": ("Strays", ".2%", "lower is better"),
     "clumping": ("Clumping", ".3f", "should be near the references'"),
     "reference_clumping": ("Clumping of references", ".3f", ""),
     "chamfer": ("Chamfer", ".4g", "lower is better"),

@@ -73,7 +73,7 @@ def fingerprint(clouds: np.ndarray) -> str:
 
 
 def mismatches(name: str, clouds: np.ndarray, references: np.ndarray) -> list[str]:
-    """Says how a set plainly differs from the references in ways that swamp differences of shape."""
+    """Lists differences from the references that would swamp those of shape."""
     (centre, spreads), (their_centre, their_spreads) = _placement(clouds), _placement(references)
     radius, their_radius = np.linalg.norm(spreads), np.linalg.norm(their_spreads)
     advice = "so the scores mostly measure that. Normalise both sets in the same way."

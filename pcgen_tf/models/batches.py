@@ -153,5 +153,8 @@ def peek(data: Any, clouds: int) -> tuple[list[Any], Any]:
         first_batches(data, data.order.count if isinstance(data, ArrayDataset) else clouds)
     )
     if isinstance(data, Iterator):
-        data = (batch for batch in itertools.chain(first, data))
+        return first, (batch for batch in itertools.chain(first, data))
+    # A dataset around one generator object has now been used up.
+    if isinstance(data, tf.data.Dataset) and not list(first_batches(data, 1)):
+        return first, (x if isinstance(x, tuple) else (x,) for x in first)
     return first, data

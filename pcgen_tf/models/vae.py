@@ -82,13 +82,9 @@ class VAE(AutoEncoder):
         self.active_units = ActiveUnits(self.latent_dim)
         self.recent_codes = RecentCodes(self.latent_dim, len(class_names))
         self.prior_fitted_at = add_state(self, "prior_fitted_at", np.int64(_NEVER))
-        # A list, since that is how Keras lets a layer be replaced.
-        self.prior_slot = [PRIORS[prior](self.latent_dim, len(class_names), name="prior")]
-
-    @property
-    def prior(self) -> Prior:
-        """The prior that `fit` ends by learning."""
-        return self.prior_slot[0]
+        self.prior: Prior = PRIORS[prior](self.latent_dim, len(class_names), name="prior")
+        # Keras forgets a layer only when it leaves a list, and `fit_prior` may replace this one.
+        self.prior_slot = [self.prior]
 
     @property
     def prior_name(self) -> str:
@@ -159,9 +155,8 @@ class VAE(AutoEncoder):
         if prior and prior != self.prior_kind:
             self.prior_fitted_at.assign(_NEVER)
             self.prior_slot.pop()
-            self.prior_slot.append(
-                PRIORS[prior](self.latent_dim, len(self.class_names), name="prior")
-            )
+            self.prior = PRIORS[prior](self.latent_dim, len(self.class_names), name="prior")
+            self.prior_slot.append(self.prior)
             self.prior_kind = prior
         self._learn_prior(Posteriors(means, deviations, labels), steps, progress)
 

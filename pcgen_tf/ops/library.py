@@ -61,7 +61,7 @@ def instruction_set() -> str:
 
 
 def cuda_targets() -> list[str]:
-    """Returns the compute capabilities that the GPU kernels were built for; newer cards work too."""
+    """Lists the compute capabilities that the GPU kernels were built for; newer cards work too."""
     return call_kernels("pcgen_cuda_targets").split()
 
 

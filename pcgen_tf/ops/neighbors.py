@@ -72,7 +72,7 @@ def take(values: tf.Tensor, indices: tf.Tensor) -> tf.Tensor:
 
 
 def greatest_among(values: tf.Tensor, neighbors: tf.Tensor) -> tf.Tensor:
-    """For values [B, N, C], returns each channel's maximum over each point's neighbors [B, N, k]."""
+    """Returns the maxima of values [B, N, C] over each point's neighbors [B, N, k]."""
     frozen = tf.cast(tf.stop_gradient(values), tf.float32)
     if library.cpu_only():
         best = library.load().pcgen_best_neighbors(frozen, neighbors)

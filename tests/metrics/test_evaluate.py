@@ -240,3 +240,27 @@ def test_reconstructions_against_brute_force():
         expected.append([references.chamfer(a, b), references.exact_emd(a, b), hausdorff, f_score])
     assert list(scores) == ["chamfer", "emd", "hausdorff", "f_score"]
     assert_allclose(list(scores.values()), np.mean(expected, axis=0), rtol=1e-4)
+
+
+def test_thickness_and_strays_against_a_k_d_tree():
+    clouds = CHAIRS[:3] + np.random.default_rng(0).standard_t(2, CHAIRS[:3].shape) / 500
+    expected = []
+    for cloud in clouds:
+        distances, rows = cKDTree(cloud).query(cloud, 16)
+        thinnest = [np.linalg.svd(x - x.mean(axis=0))[1][2] / 4 for x in cloud[rows]]
+        expected.append(
+            [np.mean(thinnest), np.mean(distances[:, 4] > 2.5 * np.median(distances[:, 4]))]
+        )
+    assert_allclose(
+        np.transpose([metrics.thickness(clouds), metrics.strays(clouds)]), expected, 1e-4
+    )
+
+
+def test_fuzz_shows_in_thickness_and_strays_beside_their_floor():
+    fuzzy = CHAIRS[:30] + np.random.default_rng(0).standard_t(3, CHAIRS[:30].shape) / 100
+    report = metrics.evaluate(fuzzy, CHAIRS[30:60], CHAIRS[60:], ["thickness", "strays"])
+    assert report.floor["thickness"] == pytest.approx(1, abs=0.1)
+    assert report.scores["thickness"] > 1.2
+    assert report.scores["strays"] > 3 * report.floor["strays"]
+    flat = CHAIRS[:60, :64] * [1, 0, 1]
+    assert list(metrics.evaluate(flat[:30], flat[30:], metrics="thickness,jsd").scores) == ["jsd"]

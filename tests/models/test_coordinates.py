@@ -60,8 +60,13 @@ def test_samples_have_the_size_and_the_place_of_the_data(form):
     assert_allclose(place, 1000, atol=8)
 
 
-def test_a_generator_loses_no_batch_to_adapting():
-    model = fitted(((PARTS[k : k + 4],) for k in range(0, 16, 4)), small(prior_steps=2))
+@pytest.mark.parametrize("wrapped", [False, True])
+def test_a_generator_loses_no_batch_to_adapting(wrapped):
+    batches = once = ((PARTS[k : k + 4],) for k in range(0, 16, 4))
+    if wrapped:
+        spec = tf.TensorSpec([None, POINTS, 3], tf.float64)
+        batches = tf.data.Dataset.from_generator(lambda: once, output_signature=(spec,))
+    model = fitted(batches, small(prior_steps=2))
     assert_allclose(model.frame.centre, 1000, atol=1e-3)
     assert int(model.steps_trained) == 4
     assert model.prior_name == "learned flow"
@@ -121,12 +126,14 @@ def test_adapt_and_train_on_batch_learn_the_frame():
 def test_weights_alone_carry_the_coordinates(build, tmp_path):
     model = fitted(data.ShapeSet(PARTS + 4e6, POINTS, "dataset", up="z"), build())
     model.save_weights(tmp_path / "a.weights.h5")
-    loaded, copied = build(), build()
+    loaded, copied, restored = build(), build(), build()
+    checkpoint = tf.train.Checkpoint(model=model).save(tmp_path / "checkpoint")
+    tf.train.Checkpoint(model=restored).restore(checkpoint).expect_partial()
     inputs = PARTS[:2] + 4e6 if isinstance(model, models.VAE) else np.eye(LATENTS)
     loaded.predict(inputs, verbose=0)
     loaded.load_weights(tmp_path / "a.weights.h5")
     copied.set_weights(model.get_weights())
-    for other in loaded, copied:
+    for other in loaded, copied, restored:
         assert_array_equal(other.sample(2, seed=0), model.sample(2, seed=0))
         assert other.up == "z"
     assert_array_equal(loaded.predict(inputs, verbose=0), model.predict(inputs, verbose=0))

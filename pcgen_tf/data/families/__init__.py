@@ -12,7 +12,7 @@ FAMILIES = {"airplane": airplane, "chair": chair}
 
 
 def make_shapes(family: str, count: int, num_points: int = 2048, seed: int = 0) -> np.ndarray:
-    """Makes random airplanes or chairs [count, num_points, 3]: y up, centred, with a diagonal of 1."""
+    """Makes airplanes or chairs [count, num_points, 3]: y up, centred, with a diagonal of 1."""
     require_choice("family", family, *FAMILIES)
     require_at_least(1, count=count)
     require_at_least(2, num_points=num_points)

@@ -123,7 +123,7 @@ def _fan_folds(rings: np.ndarray) -> np.ndarray:
 
 
 def _concave_triangles(vertices: np.ndarray, rings: np.ndarray) -> np.ndarray:
-    """For faces [F, n] that no fan from the first corner covers, returns triangles [F, n - 2, 3]."""
+    """Cuts faces [F, n] that no fan from the first corner covers into triangles [F, n - 2, 3]."""
     count, size = rings.shape
     if size == 4:
         # The other diagonal, unless the quad crosses itself and neither is better.
