@@ -2,9 +2,7 @@
 
 import contextlib
 import contextvars
-import ctypes
 import functools
-import importlib.metadata
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,23 +10,20 @@ from typing import Any
 import tensorflow as tf
 
 from pcgen_tf.errors import InstallError
+from pcgen_tf.native import call_kernels, installed_folder
 
 _EXPORTING = contextvars.ContextVar("exporting", default=False)
 _REPAIR = "To rebuild them, run `pip install --force-reinstall .` in pcgen-tf's source folder."
 
 
-def _installed_folder() -> Path:
-    return Path(str(importlib.metadata.distribution("pcgen-tf").locate_file("pcgen_tf/ops")))
-
-
 def built_for_tensorflow(folder: Path | None = None) -> str:
-    return ((folder or _installed_folder()) / "tensorflow_version.txt").read_text()
+    return ((folder or installed_folder()) / "tensorflow_version.txt").read_text()
 
 
 @functools.cache
 def load(folder: Path | None = None) -> Any:
     """Returns the raw ops. Their GPU kernels are unchecked: use `gpu_check.checked_ops`."""
-    path = (folder or _installed_folder()) / "libpcgen_tensorflow.so"
+    path = (folder or installed_folder()) / "libpcgen_tensorflow.so"
     built_for = built_for_tensorflow(folder)
     context = f"{path} was built for TensorFlow {built_for}, and this is {tf.__version__}"
     # Such a library may well load, and then crash in its first call.
@@ -40,19 +35,6 @@ def load(folder: Path | None = None) -> Any:
         raise InstallError(
             f"The compiled ops failed to load ({error.message}); {context}. {_REPAIR}"
         ) from error
-
-
-@functools.cache
-def kernels() -> ctypes.CDLL:
-    """Returns the plain C interface."""
-    return ctypes.CDLL(str(_installed_folder() / "libpcgen_kernels.so"))
-
-
-def call_kernels(name: str, *arguments: Any) -> str:
-    """Every function of the C interface that we call returns a text, or nothing."""
-    function = getattr(kernels(), name)
-    function.restype = ctypes.c_char_p
-    return str((function(*arguments) or b"").decode())
 
 
 def instruction_set() -> str:

@@ -2,10 +2,12 @@
 
 import contextlib
 import dataclasses
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
 
+from pcgen_tf.cores import usable_cores
 from pcgen_tf.data import ShapeSet, duplicates
 from pcgen_tf.data.catalog import Catalog
 from pcgen_tf.data.categories import UncategorizedError
@@ -62,13 +64,15 @@ class SetReader:
     def without_twins(self, references: Catalog, source: Source, training: Catalog) -> Catalog:
         """Leaves out the references that are other samplings of training shapes."""
         surfaces = Surfaces(training.clouds, self.provenance.normalization)
-        twins = np.array([bool(surfaces.twins_of(cloud, most=1)) for cloud in references.clouds])
+        with ThreadPoolExecutor(usable_cores()) as threads:
+            found = threads.map(lambda cloud: surfaces.twins_of(cloud, most=1), references.clouds)
+            twins = np.array(list(map(bool, found)))
         if not twins.any():
             return references
         # Public sets hold many all but equal shapes. Without its share of those, a test split
         # would be no fair sample of its set, and a perfect model would not score as one.
         some = range(0, len(training), -(-len(training) // _SHAPES_FOR_USUAL_SHARE))
-        usual = np.mean([bool(surfaces.twins_of(training.clouds[k], most=1, but=k)) for k in some])
+        usual = np.mean([surfaces.has_twin(shape) for shape in some])
         chance = np.sqrt(usual * (1 - usual) * (1 / len(some) + 1 / len(twins)))
         if twins.mean() > usual + 3 * chance:
             return self._without(references, twins, source)

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from pcgen_tf import data, ops
+from pcgen_tf.data import twins
 from pcgen_tf.data.surfaces import sample_triangles
 from tests import references
 from tests.clouds import surfaces
@@ -127,5 +128,15 @@ def test_samplings_of_one_surface_stay_on_one_side(normalization):
 
 
 def test_a_set_of_nothing_but_twins_can_still_be_split():
-    twins = data.make_shapes("chair", 1, 4 * 1024).reshape(4, 1024, 3)
-    assert list(map(len, data.ShapeSet(twins).split(0.25))) == [3, 1]
+    clouds = data.make_shapes("chair", 1, 4 * 1024).reshape(4, 1024, 3)
+    assert list(map(len, data.ShapeSet(clouds).split(0.25))) == [3, 1]
+
+
+def test_a_large_family_of_twins_takes_few_comparisons(monkeypatch):
+    chairs = data.make_shapes("chair", 3, 60 * 512)
+    clouds = [*chairs[0].reshape(60, 512, 3), *chairs[1:, :512]]
+    compare, calls = twins.Surfaces._are_twins, []
+    monkeypatch.setattr(twins.Surfaces, "_are_twins", lambda *x: calls.append(1) or compare(*x))
+    held = data.ShapeSet(clouds, names=["twin"] * 60 + ["a", "b"]).split(0.1)[1]
+    assert set(held.catalog.names) == {"a", "b"}
+    assert len(calls) < 3 * len(clouds)
