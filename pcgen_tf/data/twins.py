@@ -37,7 +37,10 @@ class Surfaces:
         self._sketches, self._counts = map(np.array, zip(*rows, strict=True))
 
     def _summary(self, shape: int) -> tuple[np.ndarray, int]:
-        points = _some(self._clouds[shape])
+        cloud = self._clouds[shape]
+        if len(cloud) < _PROBES:
+            return np.zeros(2 * _WAVES, np.float32), len(cloud)
+        points = _some(cloud)
         return _sketch(points), len(points)
 
     def twins_of(

@@ -52,8 +52,10 @@ def novelty_of(
     def nearest(distances: np.ndarray) -> _Median:
         # A noisy shape is far from all. Allowing for half of that gave the steadiest medians.
         values = distances.min(axis=1) - noise[distances.argmin(axis=1)] / 2
-        low, middle, high = np.quantile(values.astype(np.float64), [0.25, 0.5, 0.75])
-        return _Median(middle, 0.93 * (high - low) / np.sqrt(len(values)))
+        # These ranks lie two standard errors to either side, however the values are spread.
+        ranks = np.clip(0.5 + np.array([-1, 0, 1]) / np.sqrt(len(values)), 0, 1)
+        low, middle, high = np.quantile(values.astype(np.float64), ranks)
+        return _Median(middle, (high - low) / 4)
 
     made, held_out, copied = nearest(of_samples), nearest(of_references), nearest(of_copies)
     gain, span = made.value - copied.value, held_out.value - copied.value

@@ -47,4 +47,4 @@ def _offsets_to_nearest(clouds: np.ndarray, count: int) -> np.ndarray:
     probes = clouds[:, np.sort(np.random.default_rng(0).permutation(size)[:_MOST_PROBES])]
     rows = ops.nearest_neighbors(probes, clouds, min(count, size)).numpy()
     nearest = np.stack([cloud.take(own, axis=0) for cloud, own in zip(clouds, rows, strict=True)])
-    return np.subtract(nearest, probes[:, :, None], dtype=np.float64)
+    return np.asarray(nearest.astype(np.float64) - probes[:, :, None])

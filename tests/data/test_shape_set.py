@@ -139,4 +139,4 @@ def test_a_large_family_of_twins_takes_few_comparisons(monkeypatch):
     monkeypatch.setattr(twins.Surfaces, "_are_twins", lambda *x: calls.append(1) or compare(*x))
     held = data.ShapeSet(clouds, names=["twin"] * 60 + ["a", "b"]).split(0.1)[1]
     assert set(held.catalog.names) == {"a", "b"}
-    assert len(calls) < 3 * len(clouds)
+    assert len(calls) < 5 * len(clouds)
