@@ -44,7 +44,8 @@ def critic_work(name: str, form: str, real: tf.Tensor) -> Any:
 
     def work() -> Any:
         if form == "ours":
-            gan.train_step(real)
+            # Unlike `train_step`, this does not count, so both forms draw the same noise.
+            gan.step(gan.batch_of(real, training=True), training=True)
             return gradients.pop()
         step = gan.begin_step(len(real), None, training=True)
         fake = generator(step.normal("latent", [gan.latent_dim]))
