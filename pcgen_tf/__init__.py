@@ -8,13 +8,26 @@ from typing import TYPE_CHECKING
 from pcgen_tf import registration
 
 if TYPE_CHECKING:
-    from pcgen_tf import callbacks, data, layers, losses, metrics, models, networks, ops, runs, viz
+    from pcgen_tf import (
+        callbacks,
+        data,
+        layers,
+        losses,
+        meshing,
+        metrics,
+        models,
+        networks,
+        ops,
+        runs,
+        viz,
+    )
 
 __all__ = [
     "callbacks",
     "data",
     "layers",
     "losses",
+    "meshing",
     "metrics",
     "models",
     "networks",

@@ -1,4 +1,4 @@
-"""Pictures of point clouds, with no display needed."""
+"""Pictures of point clouds and meshes, with no display needed."""
 
 from pcgen_tf.viz.colours import point_density
 from pcgen_tf.viz.pictures import render, render_grid, save_animation, save_picture

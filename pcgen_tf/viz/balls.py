@@ -2,7 +2,8 @@
 
 import numpy as np
 
-_LIGHT = np.array([-0.4, 0.55, 0.73])
+from pcgen_tf.viz.shadows import lamplight
+
 _SPOTS_AT_A_TIME = 2**22
 
 
@@ -16,7 +17,7 @@ def draw_balls(
     inside = right**2 + upward**2 <= radius**2
     right, upward = right[inside], upward[inside]
     bulge = np.sqrt(radius**2 - right**2 - upward**2)
-    lighting = 0.62 + 0.45 * np.maximum(np.stack([right, upward, bulge], 1) @ _LIGHT / radius, 0)
+    lighting = lamplight(np.stack([right, upward, bulge], 1) / radius)
 
     corners = (pixels / 2 + centres[:, :2] * [1, -1]).astype(int)
     column, row = np.clip(corners, reach[-1], pixels - 1 - reach[-1]).T

@@ -1,7 +1,8 @@
-"""Frames clouds, and saves pictures of them."""
+"""Frames clouds and meshes, and saves pictures of them."""
 
 import math
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -9,16 +10,20 @@ import numpy as np
 from PIL import Image
 
 from pcgen_tf.data.normalization import bounds_of
+from pcgen_tf.data.surfaces import sample_triangles
 from pcgen_tf.errors import InputError, require_at_least, require_at_most, require_choice
 from pcgen_tf.files import new_path
 from pcgen_tf.viz.balls import draw_balls
 from pcgen_tf.viz.colours import density_colours, height_colours
-from pcgen_tf.viz.shadows import daylight, ground_with_shadow, view_axes
+from pcgen_tf.viz.meshes import draw_mesh
+from pcgen_tf.viz.shadows import daylight, ground_with_shadow, view_axes, with_daylight
 
 MOST_PIXELS_ACROSS = MOST_SHAPES = 16384
 
 # Smaller pictures are drawn at twice their size, for smooth edges.
 _MOST_OVERSAMPLED = 2048
+# So many points on a mesh cast its shadows, and so many of each shape frame an animation.
+_POINTS_ON_A_MESH, _FRAMING_POINTS = 16384, 4096
 # The columns that take the place of x, y and z, so that the up axis points up with no mirroring.
 UPRIGHT_AXES = {"x": [2, 0, 1], "y": [0, 1, 2], "z": [1, 2, 0]}
 
@@ -33,23 +38,24 @@ def render(
     framing: Any = None,
     shadow: bool = True,
 ) -> np.ndarray:
-    """Draws one cloud [N, 3] as uint8 [size, size, 3], framed to fit. Angles are in degrees.
+    """Draws a cloud [N, 3] or a trimesh as uint8 [size, size, 3], framed to fit.
 
-    `color` is "height" or "density". `framing` is other points [M, 3] to frame instead, as for an
-    animation. `shadow` is the one on the ground. Points that are not finite are left out.
+    Angles are in degrees. `color` is "height" or "density", which shows a mesh as points on it.
+    `framing` is other points [M, 3] to frame instead, as for an animation. `shadow` is the one on
+    the ground. Points and faces that are not finite are left out.
     """
     require_choice("up", up, *UPRIGHT_AXES)
     require_choice("color", color, "height", "density")
     _require_size(size, 1)
-    points = np.asarray(points, np.float64)
-    if points.ndim != 2 or points.shape[1] != 3:
-        raise InputError(f"A cloud must have shape [N, 3]; got {list(points.shape)}.")
-    points = points[np.isfinite(points).all(axis=1)][:, UPRIGHT_AXES[up]]
+    points, triangles = (part[..., UPRIGHT_AXES[up]] for part in _points_and_triangles(points))
     if not len(points):
         return np.full((size, size, 3), 255, np.uint8)
     oversampling = 2 if size <= _MOST_OVERSAMPLED else 1
     pixels, camera = size * oversampling, view_axes(azimuth, elevation).T
-    framed = points if framing is None else np.asarray(framing)[:, UPRIGHT_AXES[up]]
+    if framing is None:
+        framed = triangles.reshape(-1, 3) if len(triangles) else points
+    else:
+        framed = np.asarray(framing)[:, UPRIGHT_AXES[up]]
     ground, shadow = [0, framed[:, 1].min(), 0], shadow and elevation > 0
     if shadow:
         framed = np.concatenate([framed, framed * [1, 0, 1] + ground])
@@ -64,22 +70,35 @@ def render(
         picture = ground_with_shadow(on_screen(points * [1, 0, 1] + ground)[:, :2], pixels)
     else:
         picture = np.full((pixels, pixels, 3), 255, np.uint8)
-    if color == "height":
-        colours = height_colours(points[:, 1]) * (0.5 + 0.6 * daylight(points))[:, None]
-    else:
+    if color == "density":
         # Unshaded, so that a colour means the same everywhere.
-        colours = density_colours(points)
-    draw_balls(picture, on_screen(points), radius, colours)
+        draw_balls(picture, on_screen(points), radius, density_colours(points))
+    elif len(triangles):
+        draw_mesh(picture, on_screen(triangles), on_screen(points), camera)
+    else:
+        colours = with_daylight(height_colours(points[:, 1]), daylight(points))
+        draw_balls(picture, on_screen(points), radius, colours)
     return np.asarray(Image.fromarray(picture).reduce(oversampling))
 
 
 def render_grid(
-    clouds: Any, columns: int | None = None, size: int = 256, **view: Any
+    clouds: Iterable[Any],
+    columns: int | None = None,
+    size: int = 256,
+    *,
+    count: int | None = None,
+    **view: Any,
 ) -> np.ndarray:
-    """Draws clouds side by side, `size` pixels each. `view` goes to `render`."""
-    rows, columns = grid_for(len(clouds), columns, size)
+    """Draws clouds or meshes side by side, `size` pixels each. `view` goes to `render`.
+
+    Given their `count`, it takes them from an iterator one at a time.
+    """
+    if count is None:
+        clouds = list(clouds)
+        count = len(clouds)
+    rows, columns = grid_for(count, columns, size)
     grid = np.full((rows, size, columns, size, 3), 255, np.uint8)
-    for index, cloud in enumerate(clouds):
+    for index, cloud in zip(range(count), clouds, strict=True):
         grid[index // columns, :, index % columns] = render(cloud, size, **view)
     return grid.reshape(rows * size, columns * size, 3)
 
@@ -104,16 +123,34 @@ def save_picture(
 
 
 def save_animation(
-    clouds: np.ndarray, path: str | os.PathLike[str], overwrite: bool = False, **view: Any
+    clouds: Any, path: str | os.PathLike[str], overwrite: bool = False, **view: Any
 ) -> None:
-    """Saves clouds [T, N, 3] as a GIF that plays there and back. `view` goes to `render`."""
+    """Saves clouds [T, N, 3], or a list of meshes, as a GIF that plays there and back.
+
+    `view` goes to `render`.
+    """
     if Path(path).suffix.lower() != ".gif":
         raise InputError(f"Cannot write {path}: the name of an animation must end in .gif.")
-    framing = np.concatenate(clouds)
+    drawn = (_points_and_triangles(shape)[0] for shape in clouds)
+    framing = np.concatenate([x[:: len(x) // _FRAMING_POINTS or 1].copy() for x in drawn])
     first, *rest = (Image.fromarray(render(cloud, framing=framing, **view)) for cloud in clouds)
     with new_path(path, overwrite) as draft:
         frames, duration = [*rest, *rest[-2::-1]], max(2000 // len(clouds), 40)
         first.save(draft, "GIF", save_all=True, append_images=frames, duration=duration, loop=0)
+
+
+def _points_and_triangles(shape: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Gives the finite points [N, 3] and triangles [T, 3, 3] of a shape. A cloud has T = 0."""
+    if hasattr(shape, "triangles"):
+        triangles = np.asarray(shape.triangles, np.float64).reshape(-1, 3, 3)
+        triangles = triangles[np.isfinite(triangles).all(axis=(1, 2))]
+        if not len(triangles):
+            return np.empty((0, 3)), triangles
+        return sample_triangles(triangles, _POINTS_ON_A_MESH, np.random.default_rng(0)), triangles
+    points = np.asarray(shape, np.float64)
+    if points.ndim != 2 or points.shape[1] != 3:
+        raise InputError(f"A cloud must have shape [N, 3]; got {list(points.shape)}.")
+    return points[np.isfinite(points).all(axis=1)], np.empty((0, 3, 3))
 
 
 def _require_size(size: int, shapes_across: int) -> None:

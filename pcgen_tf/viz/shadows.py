@@ -1,8 +1,9 @@
-"""The light of an overcast sky: how much of it reaches each point, and the ground."""
+"""The light of a lamp and an overcast sky: how much reaches each point, and the ground."""
 
 import numpy as np
 from PIL import Image, ImageFilter
 
+_LAMP = np.array([-0.4, 0.55, 0.73])
 _DIRECTIONS, _MOST_CELLS_ACROSS = 12, 96
 _SHADOW_PIXELS, _SHADOW_DARKNESS = 96, 0.22
 
@@ -34,6 +35,16 @@ def daylight(points: np.ndarray) -> np.ndarray:
     np.maximum.at(tops, cells.ravel(), seen[:, 2].ravel())
     # A surface that slopes within its cell must not shade itself.
     return np.asarray(np.clip(1.5 - (tops[cells] - seen[:, 2]) / 3, 0, 1).mean(axis=0))
+
+
+def with_daylight(colours: np.ndarray, light: np.ndarray) -> np.ndarray:
+    """Darkens colours [N, 3] where the `daylight` [N] is low."""
+    return np.asarray(colours * (0.5 + 0.6 * light)[:, None])
+
+
+def lamplight(normals: np.ndarray) -> np.ndarray:
+    """Returns the brightness [N] of surfaces with unit normals [N, 3]: right, up, and nearer."""
+    return np.asarray(0.62 + 0.45 * np.maximum(normals @ _LAMP, 0))
 
 
 def ground_with_shadow(feet: np.ndarray, pixels: int) -> np.ndarray:

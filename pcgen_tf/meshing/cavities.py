@@ -1,0 +1,49 @@
+"""Finds the inside of a shell, even of one with small holes."""
+
+import numpy as np
+from scipy import ndimage
+
+from pcgen_tf.meshing.density import Grid
+
+# Holes are closed up to a radius that is the sum of a share of the diagonal and a number of blurs.
+_HOLE_IN_DIAGONALS, _HOLE_IN_BLURS = 0.02, 1.0
+_MOST_TRIALS = 3
+
+
+def filled(shell: np.ndarray, grid: Grid) -> np.ndarray:
+    """Adds to a mask each space that some ball fits in, but could not leave.
+
+    A gap between two legs or the hollow of a cup is no wider than its opening, and so stays.
+    """
+    widest = round(_HOLE_IN_DIAGONALS / grid.cell + _HOLE_IN_BLURS * grid.blur)
+    radii = np.unique(np.ceil(np.linspace(0, widest, _MOST_TRIALS + 1)[1:]).astype(int))
+    solid = shell | _enclosed(shell)
+    # The balls must have room to pass around the shape.
+    room = max(widest + 3 - grid.margin // 2, 0)
+    solid, inner = np.pad(solid, room), tuple(slice(room, room + size) for size in shell.shape)
+    thickened, reached = solid, 0
+    for radius in radii:
+        thickened, reached = _grown(thickened, range(reached, radius)), radius
+        centres = _enclosed(thickened)
+        # Only a space that is clearly wider than its opening counts.
+        if (centres & ~_grown(thickened, range(1))).any():
+            solid = solid | _grown(centres, range(radius + 1))
+    solid = solid[inner]
+    return np.asarray(solid | _enclosed(solid))
+
+
+def _enclosed(walls: np.ndarray) -> np.ndarray:
+    spaces, _ = ndimage.label(~walls)
+    return np.asarray((spaces != spaces[0, 0, 0]) & ~walls)
+
+
+def _grown(mask: np.ndarray, steps: range) -> np.ndarray:
+    """Grows a mask by a cell for each step. Every third step takes in the corners, to stay round."""
+    for step in steps:
+        before, mask = mask, mask.copy()
+        for axis in range(3):
+            source = np.moveaxis(mask.copy() if step % 3 == 1 else before, axis, 0)
+            target = np.moveaxis(mask, axis, 0)
+            target[1:] |= source[:-1]
+            target[:-1] |= source[1:]
+    return mask
