@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
+import trimesh
 from numpy.testing import assert_array_equal
+from PIL import Image
 
 from pcgen_tf import viz
 from tests.clouds import surface, surfaces
@@ -94,3 +96,58 @@ def test_a_dense_cloud_s_density_is_near_the_exact_one():
     points = np.random.default_rng(0).uniform(size=(20000, 3)) ** 2 * [0.5, 0.5, 0]
     exact = np.maximum(1 - np.linalg.norm(points[:200, None] - points, axis=-1) / 0.1, 0).mean(1)
     assert np.median(np.abs(viz.point_density(points)[:200] / exact - 1)) < 0.08
+
+
+def test_a_sphere_is_a_smoothly_shaded_disc_with_no_cracks():
+    picture = viz.render(trimesh.creation.icosphere(3), 128, shadow=False)
+    ink = inked(picture)
+    assert ink.sum() == pytest.approx(np.pi / 4 * ink.any(axis=0).sum() ** 2, rel=0.03)
+    middle = picture[32:96, 32:96].astype(int)
+    assert max(np.abs(np.diff(middle, axis=axis)).max() for axis in (0, 1)) < 10
+
+
+def test_a_mesh_has_the_outline_and_the_colours_of_its_points():
+    mesh = trimesh.creation.cone(1, 3)
+    solid = viz.render(mesh, 128, up="z")
+    dotted = viz.render(trimesh.sample.sample_surface(mesh, 16384, seed=0)[0], 128, up="z")
+    assert (inked(solid) == inked(dotted)).mean() > 0.96
+    assert np.abs(solid.astype(int) - dotted).mean() < 8
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_near_faces_hide_far_ones_however_they_are_wound(order):
+    corners = np.array([[-1, 0, -1], [1, 0, -1], [0, 0, 1]])
+    faces = np.array([[0, 1, 2], [3, 4, 5]])[::order, ::order]
+    mesh = trimesh.Trimesh(np.vstack([corners, corners + np.array([0, 1, 0])]), faces)
+    red, _, blue = viz.render(mesh, 64, 0, 90)[32, 32]
+    assert red > 230 > blue
+
+
+def test_a_box_keeps_its_sharp_edges():
+    row = viz.render(trimesh.creation.box(), 64, 45, 0)[32, :, 2].astype(int)
+    assert np.ptp(row[8:28]) < 12 < row[28] - row[36]
+
+
+def test_drawing_a_mesh_in_parts_changes_nothing(monkeypatch):
+    whole = viz.render(trimesh.creation.torus(2, 1), 64)
+    monkeypatch.setattr(viz.triangles, "_PIXELS_AT_A_TIME", 50)
+    assert_array_equal(viz.render(trimesh.creation.torus(2, 1), 64), whole)
+
+
+def test_meshes_with_nothing_to_show_leave_the_picture_white():
+    edge_on = trimesh.Trimesh([[0, 0, 0], [1, 0, 0], [0, 0, 1]], [[0, 1, 2]])
+    assert not inked(viz.render(edge_on, 64, **FRONT)).any()
+    assert not inked(viz.render(trimesh.Trimesh(), 64)).any()
+
+
+def test_grids_and_animations_take_meshes(tmp_path):
+    balls = [trimesh.creation.icosphere(2, radius) for radius in (1, 2)]
+    grid = viz.render_grid(iter([surface(50, 1), balls[0]]), size=32, count=2)
+    assert_array_equal(grid[:, 32:], viz.render(balls[0], 32))
+    viz.save_animation(balls, tmp_path / "a.gif", size=64, shadow=False)
+    areas = []
+    with Image.open(tmp_path / "a.gif") as animation:
+        for frame in range(2):
+            animation.seek(frame)
+            areas.append(inked(np.asarray(animation.convert("RGB"))).sum())
+    assert areas[1] / areas[0] == pytest.approx(4, rel=0.1)

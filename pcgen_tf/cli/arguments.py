@@ -51,9 +51,20 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
         add("--skip-bad", action="store_true", help="go on without the files that cannot be read")
 
     def sizing(add: Any) -> None:
-        add("--points", type=natural, help="points in each shape, if the generator is `deform`")
+        add("--points", type=natural, help="in each cloud, if the generator can make any number")
 
-    add = command("demo", "train on built-in shapes, then sample, draw and export")
+    def orienting(add: Any) -> None:
+        add("--normals", action="store_true", help="give each point its normal, in 3 more columns")
+
+    def writing(add: Any) -> None:
+        purpose = "a folder for one file each, .npy or .h5; for one shape, a file of any --format"
+        add("--out", type=Path, required=True, help=purpose)
+        purpose = "of the files in a folder; glb, obj and stl are meshes (ply)"
+        add("--format", choices=["ply", "xyz", "glb", "obj", "stl"], help=purpose)
+        sizing(add)
+        add("--faces", type=natural, help="the most triangles in each mesh (20000)")
+
+    add = command("demo", "train on built-in shapes, then sample, mesh, draw and export")
     add("--family", choices=["airplane", "chair"], default="airplane")
     add("--out", type=Path, help="a new folder (runs/demo, or the next free name)")
     add("overrides", nargs="*", metavar="key=value", help="changes to the config `demo`")
@@ -88,11 +99,10 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
 
     add = command("sample", "generate new shapes")
     add("run", type=Path, help=_RUN)
-    add("--out", type=Path, required=True, help=".npy, .h5, or a folder for one file each")
-    add("--format", choices=["ply", "xyz"], default="ply", help="of the files in a folder (ply)")
+    writing(add)
+    orienting(add)
     drawing(add, 64)
     add("--category", help="a name or a synset, for a conditional model (any)")
-    sizing(add)
     importing(add)
     add("--method", choices=["prior", "normal", "posterior", "mixture"], default="prior")
     add("--data", type=Path, help="the clouds to encode, for posterior and mixture")
@@ -101,7 +111,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
 
     def showing(add: Any) -> None:
         add("run", type=Path, help=_RUN)
-        add("--out", type=Path, required=True, help=".npy, .h5 or a folder; pictures go beside it")
+        writing(add)
         add("--overwrite", action="store_true", help="replace the output files if they exist")
         picking(add)
         importing(add)
@@ -150,12 +160,14 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     add("run", type=Path, help=_RUN)
     add("--out", type=Path, required=True, help="a new folder")
     sizing(add)
+    orienting(add)
     importing(add)
 
-    add = command("render", "draw a run's samples, or the clouds of a file or folder")
-    add("source", type=Path, help=f"{_RUN}, or clouds")
+    add = command("render", "draw a run's samples, or the clouds and meshes of a file or folder")
+    add("source", type=Path, help=f"{_RUN}, or shapes")
     add("--out", type=Path, required=True, help="a .png file")
     drawing(add, 16)
+    add("--meshes", action="store_true", help="make meshes of samples or clouds, and draw those")
     add("--columns", type=natural, help="shapes in each row (a square grid)")
     picking(add, columns="--table-columns")
     add("--size", type=natural, default=256, help="pixels for each shape (%(default)s)")

@@ -3,7 +3,6 @@
 import dataclasses
 import itertools
 import shlex
-from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,17 +10,17 @@ import pcgen_tf
 from pcgen_tf import files, models, replicas, runs, viz
 from pcgen_tf.cli.console import say
 from pcgen_tf.cli.outputs import require_writable
-from pcgen_tf.data import ShapeSet, make_shapes, read_clouds, write_clouds
+from pcgen_tf.cli.shape_output import ShapeOutput
+from pcgen_tf.data import ShapeSet, make_shapes, read_clouds, write_clouds, write_meshes
 from pcgen_tf.data.formats.choice import Choice
 from pcgen_tf.data.normalization import DESCRIPTIONS
 from pcgen_tf.data.sources import open_source
-from pcgen_tf.data.writing import check_output
 from pcgen_tf.errors import InputError, require_at_most
 from pcgen_tf.files import require_free
-from pcgen_tf.progress import progress_bar
 from pcgen_tf.runs import devices, folder, plugins
 
 _DEMO_SHAPES, _MOST_DEMO_POINTS = 400, 2**15
+_DEMO_SAMPLES, _DEMO_COLUMNS, _DEMO_SHOWN = 16, 4, 8
 
 
 def demo(family: str, out: Path | None, overrides: list[str]) -> None:
@@ -33,10 +32,15 @@ def demo(family: str, out: Path | None, overrides: list[str]) -> None:
     require_at_most(_MOST_DEMO_POINTS, num_points=config.num_points)
     clouds = make_shapes(family, _DEMO_SHAPES, 2 * config.num_points, config.seed)
     model = _train(config, runs.load_shapes(config, clouds), out)
-    samples = model.sample(16, seed=0)
-    viz.save_picture(viz.render_grid(samples), out / "samples.png")
+    samples, meshes = (
+        model.sample(_DEMO_SAMPLES, seed=0),
+        model.sample_meshes(_DEMO_SAMPLES, seed=0),
+    )
+    viz.save_picture(_points_above_meshes(samples, meshes), out / "samples.png")
     write_clouds(samples, out / "samples", up=model.up, generated=True)
-    say(f"Drew new {family}s in {out / 'samples.png'}; PLY files are in {out / 'samples'}.")
+    write_meshes(meshes, out / "meshes", up=model.up, generated=True)
+    say(f"Drew new {family}s in {out / 'samples.png'}.")
+    say(f"Their points are in {out / 'samples'} (PLY), and their meshes in {out / 'meshes'} (GLB).")
     _export(model, out / "export")
 
 
@@ -65,11 +69,13 @@ def train(
 def sample(
     run: Path,
     out: Path,
-    format: str,
+    format: str | None,
     count: int,
     seed: int,
     overwrite: bool,
     points: int | None,
+    faces: int | None,
+    normals: bool,
     imports: list[str],
     category: str | None,
     method: str,
@@ -77,7 +83,8 @@ def sample(
     choice: Choice,
     components: int,
 ) -> None:
-    check_output(out, count, overwrite, format)
+    output = ShapeOutput(out, overwrite, format, points, faces, normals)
+    output.check(count)
     if (method in ("prior", "normal")) != (data is None):
         raise InputError("--data goes with --method posterior or mixture, and only with those.")
     sources = [] if data is None else [open_source(data, choice)]
@@ -86,12 +93,11 @@ def sample(
     model = folder.load_shape_model(run)
     encoded = read_clouds(sources[0]) if sources else None
     latents = model.latent_batches(count, seed, method, encoded, components, category)
-    clouds = model.decode_batches(latents, count, points)
-    write_clouds(
-        _counted(clouds, count), out, overwrite, format, up=model.up, count=count, generated=True
+    output.write(
+        model, model.decode_batches(latents, count, output.points_from(model), normals), count
     )
     source = f"prior: {model.prior_name}" if method == "prior" else f"method: {method}"
-    say(f"Wrote {count} shapes of {model.point_count(points)} points to {out} ({source}).")
+    say(f"Wrote {output.described(model, count)} to {out} ({source}).")
 
 
 def evaluate(json: Path | None, overwrite: bool, imports: list[str], **options: Any) -> None:
@@ -105,17 +111,19 @@ def evaluate(json: Path | None, overwrite: bool, imports: list[str], **options: 
         report.save(json, overwrite)
 
 
-def export(run: Path, out: Path, points: int | None, imports: list[str]) -> None:
+def export(run: Path, out: Path, points: int | None, normals: bool, imports: list[str]) -> None:
     require_free(out)
     plugins.import_modules(imports)
-    _export(folder.load_shape_model(run), out, points)
+    _export(folder.load_shape_model(run), out, points, normals)
 
 
-def _counted(batches: Iterable[Any], count: int) -> Iterator[Any]:
-    with progress_bar(count, "Sampling: ", delay=2) as bar:
-        for batch in batches:
-            bar.update(len(batch))
-            yield batch
+def _points_above_meshes(clouds: Any, meshes: list[Any]) -> Any:
+    rows = [
+        shapes[first : first + _DEMO_COLUMNS]
+        for first in range(0, _DEMO_SHOWN, _DEMO_COLUMNS)
+        for shapes in (clouds, meshes)
+    ]
+    return viz.render_grid(itertools.chain.from_iterable(rows), _DEMO_COLUMNS)
 
 
 def _train(config: runs.Config, shapes: ShapeSet, out: Path, **options: Any) -> Any:
@@ -129,8 +137,10 @@ def _train(config: runs.Config, shapes: ShapeSet, out: Path, **options: Any) -> 
     return model
 
 
-def _export(model: models.ShapeModel, out: Path, points: int | None = None) -> None:
-    manifest = pcgen_tf.export.export_decoder(model, out, points)
+def _export(
+    model: models.ShapeModel, out: Path, points: int | None = None, normals: bool = False
+) -> None:
+    manifest = pcgen_tf.export.export_decoder(model, out, points, normals=normals)
     say(f"Exported {', '.join(manifest['files'])} to {out}.")
     say(f"Each was run, and is within {manifest['largest_difference_from_keras']:.2g} of Keras.")
     say(f"Prior: {manifest['prior'] or 'none, so there is no sampler'}.")

@@ -7,7 +7,7 @@ from pcgen_tf.data.preparing import prepare
 from pcgen_tf.data.reading import load, read_cloud, read_clouds
 from pcgen_tf.data.resampling import resample
 from pcgen_tf.data.shape_set import ShapeSet
-from pcgen_tf.data.writing import write_clouds
+from pcgen_tf.data.writing import write_clouds, write_meshes
 
 __all__ = [
     "FAMILIES",
@@ -21,4 +21,5 @@ __all__ = [
     "read_clouds",
     "resample",
     "write_clouds",
+    "write_meshes",
 ]

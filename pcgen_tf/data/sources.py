@@ -57,10 +57,6 @@ class Source:
         """Reads the first `count` shapes of a split, or all of them if `count` is None."""
         return list(self.shapes(split, None, dataclasses.replace(reading, enough_shapes=count)))
 
-    def first_clouds(self, split: str, count: int | None, reading: Reading) -> list[np.ndarray]:
-        """Gives the points [N, 3] of each of `first_shapes`."""
-        return [shape.points for shape in self.first_shapes(split, count, reading)]
-
     def first_split(self, *order: str) -> str:
         """Gives the first of these splits that the source has, or "all" if it has none."""
         return next((split for split in order if split in self.splits), "all")

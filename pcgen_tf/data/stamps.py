@@ -1,8 +1,8 @@
 """The note that a written file carries: which axis is up, and whether a model made its shapes.
 
-PLY has it as a comment and HDF5 as an attribute. In NPY it follows the numbers, where NumPy does
-not look. A comment in XYZ would stop other tools from opening the file, so there the note is a
-hidden file beside it.
+PLY and OBJ have it as a comment, STL as its title, GLB as its generator and HDF5 as an attribute.
+In NPY it follows the numbers, where NumPy does not look. A comment in XYZ would stop other tools
+from opening the file, so there the note is a hidden file beside it.
 """
 
 import os
@@ -59,7 +59,7 @@ def _text_with_stamp(file: Path) -> str:
         for note in note_beside(file), file.with_name(FOLDER_NOTE):
             if note.is_file():
                 return note.read_text("latin-1")
-    if suffix in (".ply", ".npy"):
+    if suffix in (".ply", ".npy", ".glb", ".obj", ".stl"):
         with file.open("rb") as opened:
             if suffix == ".npy":
                 opened.seek(max(0, os.fstat(opened.fileno()).st_size - _SEARCHED_BYTES))

@@ -1,5 +1,7 @@
 """Finds the inside of a shell, even of one with small holes."""
 
+# mypy: disable-error-code="import-untyped"
+
 import numpy as np
 from scipy import ndimage
 
@@ -38,7 +40,7 @@ def _enclosed(walls: np.ndarray) -> np.ndarray:
 
 
 def _grown(mask: np.ndarray, steps: range) -> np.ndarray:
-    """Grows a mask by a cell for each step. Every third step takes in the corners, to stay round."""
+    """Grows a mask by a cell for each step. Every third takes in the corners, to stay round."""
     for step in steps:
         before, mask = mask, mask.copy()
         for axis in range(3):

@@ -1,6 +1,9 @@
 """A cloud's density on a grid. Places are in cells, and a typical surface has a density of 1."""
 
+# mypy: disable-error-code="import-untyped"
+
 import itertools
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -35,14 +38,16 @@ def grid_for(cloud: UnitCloud, detail: float, coarseness: float) -> Grid:
     """
     extent, blur = cloud.points.max(axis=0), _BLUR_IN_SPACINGS * cloud.spacing
     cell = max(blur / _MOST_BLUR_IN_CELLS, np.sqrt(cloud.area / _SURFACE_CELLS_PER_FACE / detail))
-    cell *= coarseness
-    while True:
-        blur_in_cells = max(blur / cell, _LEAST_BLUR_IN_CELLS)
-        margin = int(_REACH_IN_BLURS * blur_in_cells) + 3
-        shape = np.ceil(extent / cell) + 2 * margin + 1
-        if shape.prod() <= _CELLS_PER_FACE * detail:
-            return Grid(cell, blur_in_cells, margin, tuple(map(int, shape)))
+    while math.prod(_grid_of(extent, blur, cell).shape) > _CELLS_PER_FACE * detail:
         cell *= 1.03
+    return _grid_of(extent, blur, coarseness * cell)
+
+
+def _grid_of(extent: np.ndarray, blur: float, cell: float) -> Grid:
+    blur_in_cells = max(blur / cell, _LEAST_BLUR_IN_CELLS)
+    margin = int(_REACH_IN_BLURS * blur_in_cells) + 3
+    shape = tuple(math.ceil(side / cell) + 2 * margin + 1 for side in extent)
+    return Grid(cell, blur_in_cells, margin, shape)
 
 
 def density_of(places: np.ndarray, grid: Grid) -> np.ndarray:
@@ -51,8 +56,8 @@ def density_of(places: np.ndarray, grid: Grid) -> np.ndarray:
 
     def blurred(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         counts = np.bincount(cells.ravel(), weights.ravel(), np.prod(grid.shape))
-        counts = counts.astype(np.float32).reshape(grid.shape)
-        density = ndimage.gaussian_filter(counts, grid.blur, truncate=_REACH_IN_BLURS)
+        sharp = counts.astype(np.float32).reshape(grid.shape)
+        density = ndimage.gaussian_filter(sharp, grid.blur, truncate=_REACH_IN_BLURS)
         at_points = (density.take(cells) * shares).sum(axis=0)
         typical = np.median(at_points)
         return density / typical, at_points / typical

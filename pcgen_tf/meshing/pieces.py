@@ -1,5 +1,7 @@
 """Joins the pieces of a solid across small gaps, and drops the crumbs."""
 
+# mypy: disable-error-code="import-untyped"
+
 import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
@@ -11,26 +13,35 @@ _CRUMB, _SEPARATE_PART = 0.001, 0.03
 # The widest gap to bridge is the sum of a share of the diagonal and a number of blurs.
 _GAP_IN_DIAGONALS, _GAP_IN_BLURS = 0.06, 4.0
 _MOST_PIECES, _MOST_CELLS_SEARCHED = 64, 4000
+# Parts that hang together by less than this density would do so by a thread, and get a bridge too.
+_FIRM = 0.35
 _BRIDGE_DENSITY = 0.8
 
 
 def join_pieces(density: np.ndarray, grid: Grid) -> None:
     """Changes the density in place. Far pieces stay apart if they are large, and otherwise go."""
-    labels, count = ndimage.label(density > LEVEL)
-    if count == 1:
-        return
+    kept_cells = _bridge(density, grid)
+    labels, _ = ndimage.label(density > LEVEL)
+    is_crumb = np.ones(labels.max() + 1, bool)
+    is_crumb[[0, *labels.take(kept_cells)]] = False
+    if is_crumb.any():
+        density[is_crumb[labels]] = 0
+
+
+def _bridge(density: np.ndarray, grid: Grid) -> np.ndarray:
+    """Draws the bridges, and gives the flat index of one cell in each piece that is to stay."""
+    labels, _ = ndimage.label(density > _FIRM)
     cells = np.flatnonzero(labels)
     owners = labels.take(cells)
-    shares = np.bincount(owners, density.take(cells))
-    shares /= shares.sum()
+    shares = np.bincount(owners, density.take(cells)) / density.take(cells).sum()
     largest = np.argsort(-shares, kind="stable")[:_MOST_PIECES]
     largest = largest[shares[largest] >= min(_CRUMB, shares.max())]
     pieces = [_places_of(cells[owners == label], grid) for label in largest]
     widest = _GAP_IN_DIAGONALS / grid.cell + _GAP_IN_BLURS * grid.blur
     kept, bridges = _joined(pieces, shares[largest], widest)
-    density.put(cells[~np.isin(owners, largest[kept])], 0)
     for start, end in bridges:
         _draw_bridge(density, start, end, max(grid.blur, 1))
+    return np.array([np.ravel_multi_index(pieces[piece][0], grid.shape) for piece in kept])
 
 
 def _places_of(cells: np.ndarray, grid: Grid) -> np.ndarray:

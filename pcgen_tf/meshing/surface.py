@@ -1,5 +1,7 @@
 """From a solid on a grid to smooth triangles that lie close to the points."""
 
+# mypy: disable-error-code="import-untyped"
+
 import numpy as np
 from scipy import ndimage, sparse
 from skimage.measure import marching_cubes
@@ -19,7 +21,8 @@ def surface_of(
     # The logarithm of a blur is nearly straight across a cell, so the cubes leave no terraces.
     heights = np.log(np.maximum(density, LEVEL / 20) / LEVEL)
     heights = np.where(solid, np.maximum(heights, 0.05), np.minimum(heights, -0.05))
-    vertices, faces, _, _ = marching_cubes(np.pad(heights, 1, constant_values=-1), 0)
+    heights = np.pad(heights, 1, constant_values=-1)
+    vertices, faces, _, _ = marching_cubes(heights, 0)  # type: ignore[no-untyped-call]
     vertices, faces = vertices - 1.0, faces[:, ::-1]
     vertices = vertices + _TIGHTENING * _way_to_points(density, vertices, blur)
     averaging = _neighbour_means(faces, len(vertices))
@@ -46,4 +49,4 @@ def _way_to_points(density: np.ndarray, vertices: np.ndarray, blur: float) -> np
         - ndimage.map_coordinates(logs, (vertices - half).T, order=1, mode="nearest")
         for half in np.eye(3) / 2
     ]
-    return blur**2 * np.stack(slopes, axis=1)
+    return np.asarray(blur**2 * np.stack(slopes, axis=1))

@@ -16,9 +16,18 @@ _CELLS_PER_BANDWIDTH = 8
 
 def height_colours(heights: np.ndarray) -> np.ndarray:
     """Colours [..., N, 3] from 0 to 255: blue at the bottom of each cloud, orange at the top."""
+    return colours_at_heights(shares_of_height(heights))
+
+
+def shares_of_height(heights: np.ndarray) -> np.ndarray:
+    """Rescales heights [..., N] to run from 0 to 1 in each cloud."""
     above = heights - heights.min(axis=-1, keepdims=True)
-    share = above / np.maximum(above.max(axis=-1, keepdims=True), np.finfo(heights.dtype).tiny)
-    return _along(_HEIGHT_COLOURS, np.linspace(0, 1, len(_HEIGHT_COLOURS)), share)
+    tallest = np.maximum(above.max(axis=-1, keepdims=True), np.finfo(heights.dtype).tiny)
+    return np.asarray(above / tallest)
+
+
+def colours_at_heights(shares: np.ndarray) -> np.ndarray:
+    return _along(_HEIGHT_COLOURS, np.linspace(0, 1, len(_HEIGHT_COLOURS)), shares)
 
 
 def point_density(points: Any, bandwidth: float = _BANDWIDTH) -> np.ndarray:

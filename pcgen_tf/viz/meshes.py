@@ -4,12 +4,14 @@ import numpy as np
 from PIL import Image, ImageFilter
 
 from pcgen_tf.data.surfaces import face_normals, unit, vertex_normals
-from pcgen_tf.viz.colours import height_colours
+from pcgen_tf.viz.colours import colours_at_heights, shares_of_height
 from pcgen_tf.viz.shadows import daylight, lamplight, with_daylight
-from pcgen_tf.viz.triangles import nearest_triangles
+from pcgen_tf.viz.triangles import Raster
 
 # Daylight changes slowly, so it is found for this many pixels across and spread to the others.
 _DAYLIGHT_PIXELS = 128
+# What a part gets if it is so thin that those pixels all miss it.
+_LIGHT_ON_SLIVERS = 0.7
 # A corner whose face leans further than this from its neighbours lies on a crease.
 _LEAST_SMOOTH_COSINE = np.cos(np.radians(40))
 
@@ -24,21 +26,17 @@ def draw_mesh(
         points: A cloud [N, 3] on them, in the same coordinates, which casts their shadows.
         camera: The rotation [3, 3] that has turned upright points into those coordinates.
     """
-    covered, shown, weights = nearest_triangles(triangles, len(picture))
-
-    def at_pixels(values: np.ndarray) -> np.ndarray:
-        return np.asarray((weights[:, None] @ values.astype(np.float32).take(shown, axis=0))[:, 0])
-
-    upright, normals = triangles @ camera.T, _corner_normals(triangles)
+    raster, upright = Raster(triangles, len(picture)), triangles @ camera.T
+    light = _daylight_in(raster, upright, points @ camera.T)
+    normals = _corner_normals(triangles)
     # Many files wind their faces either way, so each is lit on the side that shows.
     normals[face_normals(triangles)[:, 2] < 0] *= -1
-    places = at_pixels(upright)
-    colours = height_colours(
-        np.append(places[:, 1], [upright[..., 1].min(), upright[..., 1].max()])
-    )
-    light = _daylight_at(covered, places, points @ camera.T, len(picture))
-    colours = with_daylight(colours[:-2], light) * lamplight(unit(at_pixels(normals)))[:, None]
-    picture.reshape(-1, 3)[covered] = np.minimum(colours, 255)
+    heights = shares_of_height(upright[..., 1].ravel()).reshape(-1, 3, 1)
+    corners = np.concatenate([heights, normals], axis=-1)
+    for rows, columns in raster.covered():
+        blended = raster.blend(corners, rows, columns)
+        colours = with_daylight(colours_at_heights(blended[:, 0]), light[rows, columns])
+        picture[rows, columns] = np.minimum(colours * lamplight(unit(blended[:, 1:]))[:, None], 255)
 
 
 def _corner_normals(triangles: np.ndarray) -> np.ndarray:
@@ -53,21 +51,20 @@ def _corner_normals(triangles: np.ndarray) -> np.ndarray:
     return np.where((smooth * flat).sum(-1, keepdims=True) > _LEAST_SMOOTH_COSINE, smooth, flat)
 
 
-def _daylight_at(
-    covered: np.ndarray, places: np.ndarray, points: np.ndarray, pixels: int
-) -> np.ndarray:
-    """Gives the daylight [P] at the covered pixels, which show `places` [P, 3]."""
-    across = min(_DAYLIGHT_PIXELS, pixels)
-    rows, columns = (axis * across // pixels for axis in np.divmod(covered, pixels))
-    probes = np.full((across, across), -1)
-    probes[rows, columns] = np.arange(len(covered))
-    probed = probes >= 0
-    light = np.zeros(probes.shape)
-    light[probed] = daylight(np.concatenate([points, places[probes[probed]]]))[len(points) :]
-
-    def spread(values: np.ndarray) -> np.ndarray:
-        image = Image.fromarray((255 * values).astype(np.uint8)).filter(ImageFilter.GaussianBlur(1))
-        return np.asarray(image.resize((pixels, pixels), Image.Resampling.BILINEAR)).take(covered)
-
+def _daylight_in(raster: Raster, triangles: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Gives a picture of the daylight on upright triangles, in the shadow of the points on them."""
+    across = min(_DAYLIGHT_PIXELS, len(raster.shown))
+    probes = ((np.arange(across) + 0.5) * len(raster.shown) / across).astype(int)
+    probed = raster.shown[np.ix_(probes, probes)] >= 0
+    places = raster.blend(triangles, *probes[np.argwhere(probed).T])
+    light = np.zeros(probed.shape)
+    light[probed] = daylight(np.concatenate([points, places]))[len(points) :]
     # The division keeps the empty background from darkening the outline.
-    return np.asarray(spread(light) / np.maximum(spread(probed), 1))
+    total, weight = _blurred(light), _blurred(probed)
+    smooth = Image.fromarray((total + _LIGHT_ON_SLIVERS) / (weight + 1))
+    return np.asarray(smooth.resize(raster.shown.shape, Image.Resampling.BILINEAR))
+
+
+def _blurred(shares: np.ndarray) -> np.ndarray:
+    image = Image.fromarray((255 * shares).astype(np.uint8))
+    return np.asarray(image.filter(ImageFilter.GaussianBlur(2)), np.float32)

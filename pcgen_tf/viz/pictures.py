@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from pcgen_tf.data.formats.content import Mesh
 from pcgen_tf.data.normalization import bounds_of
 from pcgen_tf.data.surfaces import sample_triangles
 from pcgen_tf.errors import InputError, require_at_least, require_at_most, require_choice
@@ -141,8 +142,10 @@ def save_animation(
 
 def _points_and_triangles(shape: Any) -> tuple[np.ndarray, np.ndarray]:
     """Gives the finite points [N, 3] and triangles [T, 3, 3] of a shape. A cloud has T = 0."""
-    if hasattr(shape, "triangles"):
-        triangles = np.asarray(shape.triangles, np.float64).reshape(-1, 3, 3)
+    if isinstance(shape, Mesh) or hasattr(shape, "faces"):
+        # A trimesh would keep its `triangles` in memory once asked for them.
+        corners = shape.triangles if isinstance(shape, Mesh) else shape.vertices[shape.faces]
+        triangles = np.asarray(corners, np.float64).reshape(-1, 3, 3)
         triangles = triangles[np.isfinite(triangles).all(axis=(1, 2))]
         if not len(triangles):
             return np.empty((0, 3)), triangles

@@ -4,39 +4,49 @@ from collections.abc import Iterator
 
 import numpy as np
 
-_PIXELS_AT_A_TIME = 2**21
+_PIXELS_AT_A_TIME = 2**19
 
 
-def nearest_triangles(triangles: np.ndarray, pixels: int) -> tuple[np.ndarray, ...]:
-    """Finds what a square picture shows of triangles [T, 3, 3].
+class Raster:
+    """What a square picture, `pixels` across, shows of triangles [T, 3, 3].
 
-    Their corners are in pixels from its middle: right, up, and nearer.
-
-    Returns:
-        The flat indices [P] of the covered pixels, the triangle [P] that each one shows, and the
-        weights [P, 3] of that triangle's corners there.
+    Their corners are in pixels from its middle: right, up, and nearer. `shown` [pixels, pixels]
+    has the nearest triangle at each pixel, or -1.
     """
-    columns = (pixels - 1) / 2 + triangles[..., 0]
-    rows = (pixels - 1) / 2 - triangles[..., 1]
-    planes, has_area = _weight_planes(columns, rows)
-    slopes = np.einsum("tc,tcd->td", triangles[..., 2], planes)
-    top, heights = _whole_numbers_between(rows.min(axis=1), rows.max(axis=1), pixels)
-    depth_buffer = np.full(pixels * pixels, -np.inf, np.float32)
-    shown = np.full(pixels * pixels, -1, np.int32)
-    for owners, row in _runs(top, heights * has_area):
-        left, widths = _whole_numbers_between(*_row_ends(planes[owners], row), pixels)
-        rise, start = slopes[owners, 0], slopes[owners, 1] * row + slopes[owners, 2]
-        for line, column in _runs(left, widths):
-            places = row[line] * pixels + column
-            depths = (start[line] + rise[line] * column).astype(np.float32)
-            np.maximum.at(depth_buffer, places, depths)
-            in_front = depths == depth_buffer[places]
-            shown[places[in_front]] = owners[line[in_front]]
-    covered = np.flatnonzero(shown >= 0)
-    row, column = np.divmod(covered, pixels)
-    own = planes.take(shown[covered], axis=0)
-    weights = own[..., 0] * column[:, None] + own[..., 1] * row[:, None] + own[..., 2]
-    return covered, shown[covered], weights.clip(0, 1).astype(np.float32)
+
+    def __init__(self, triangles: np.ndarray, pixels: int) -> None:
+        columns = (pixels - 1) / 2 + triangles[..., 0]
+        rows = (pixels - 1) / 2 - triangles[..., 1]
+        self._planes, has_area = _weight_planes(columns, rows)
+        self.shown = np.full((pixels, pixels), -1, np.int32)
+        slopes = np.einsum("tc,tcd->td", triangles[..., 2], self._planes)
+        top, heights = _whole_numbers_between(rows.min(axis=1), rows.max(axis=1), pixels)
+        nearest = np.full(pixels * pixels, -np.inf, np.float32)
+        for owners, row in _runs(top, heights * has_area):
+            left, widths = _whole_numbers_between(*_row_ends(self._planes[owners], row), pixels)
+            rise, start = slopes[owners, 0], slopes[owners, 1] * row + slopes[owners, 2]
+            for line, column in _runs(left, widths):
+                places = row[line] * pixels + column
+                depths = (start[line] + rise[line] * column).astype(np.float32)
+                np.maximum.at(nearest, places, depths)
+                in_front = depths == nearest[places]
+                self.shown.put(places[in_front], owners[line[in_front]])
+
+    def covered(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yields the rows [P] and columns [P] of the pixels that show a triangle, in parts."""
+        step = max(_PIXELS_AT_A_TIME // len(self.shown), 1)
+        for first in range(0, len(self.shown), step):
+            rows, columns = np.nonzero(self.shown[first : first + step] >= 0)
+            yield first + rows, columns
+
+    def blend(self, values: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Interpolates the corners' values [T, 3, C] at covered pixels, and gives [P, C]."""
+        shown = self.shown[rows, columns]
+        planes = self._planes.take(shown, axis=0)
+        weights = (
+            planes[..., 0] * columns[:, None] + planes[..., 1] * rows[:, None] + planes[..., 2]
+        )
+        return np.asarray(np.einsum("pc,pcd->pd", weights.clip(0, 1), values.take(shown, axis=0)))
 
 
 def _weight_planes(columns: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -39,6 +39,7 @@ _ARRAY_READERS: dict[str, Callable[[Path, Choice], Content]] = {
     ".hdf5": arrays.read_hdf5,
 }
 SUFFIXES = (*_SHAPE_READERS, *_TABLE_SUFFIXES, *_ARRAY_READERS)
+MESH_SUFFIXES = (".obj", ".off", ".stl", ".glb", ".gltf", ".ply")
 Z_UP_SUFFIXES = (".off", ".stl", ".las", ".laz", ".e57")
 EMPTY = "It is empty."
 

@@ -11,7 +11,7 @@ from pcgen_tf.data.formats.words import Words, spans
 from pcgen_tf.errors import InputError
 
 _HEADER_BYTES = 84
-_FACE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
+BINARY_FACE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
 # What writers leave after the faces: padding, a line end or a remark.
 _TRAILER = re.compile(rb"[\s\x1a -~]*\0*")
 
@@ -20,7 +20,7 @@ def read_stl(path: Path) -> Mesh | np.ndarray:
     raw = path.read_bytes()
     claimed = int.from_bytes(raw[_HEADER_BYTES - 4 : _HEADER_BYTES], "little")
     # Many binary files begin with `solid` too.
-    if len(raw) != _HEADER_BYTES + claimed * _FACE.itemsize:
+    if len(raw) != _HEADER_BYTES + claimed * BINARY_FACE.itemsize:
         head = text_of(raw[:1000]).rstrip("\0")
         if head.lstrip()[:5].lower() == "solid" and "\0" not in head:
             return _read_text(text_of(raw).encode().lower())
@@ -28,17 +28,17 @@ def read_stl(path: Path) -> Mesh | np.ndarray:
 
 
 def _read_binary(raw: bytes, claimed: int) -> Mesh:
-    end = _HEADER_BYTES + claimed * _FACE.itemsize
+    end = _HEADER_BYTES + claimed * BINARY_FACE.itemsize
     require_held(end, len(raw), "bytes")
     count = claimed
     # Writers that stream their faces may never come back to count them.
-    if len(raw) - end >= _FACE.itemsize and not _TRAILER.fullmatch(raw, end):
-        count = (len(raw) - _HEADER_BYTES) // _FACE.itemsize
-        if raw[_HEADER_BYTES + count * _FACE.itemsize :].strip(b"\r\n"):
+    if len(raw) - end >= BINARY_FACE.itemsize and not _TRAILER.fullmatch(raw, end):
+        count = (len(raw) - _HEADER_BYTES) // BINARY_FACE.itemsize
+        if raw[_HEADER_BYTES + count * BINARY_FACE.itemsize :].strip(b"\r\n"):
             require_no_more(end, len(raw), "bytes")
     if count == 0:
         raise InputError("It holds no faces and no points.")
-    return Mesh(np.frombuffer(raw, _FACE, count, _HEADER_BYTES)["corners"].astype(np.float64))
+    return Mesh(np.frombuffer(raw, BINARY_FACE, count, _HEADER_BYTES)["corners"].astype(np.float64))
 
 
 def _read_text(text: bytes) -> Mesh | np.ndarray:
