@@ -83,7 +83,7 @@ def test_crumbs_and_strays_go_but_a_second_object_stays():
 
 
 @pytest.mark.parametrize("count", [2048, DENSE_POINTS])
-@pytest.mark.parametrize("extents", [[1, 1, 0], [1, 0.005, 0.005]])
+@pytest.mark.parametrize("extents", [[1, 1, 0], [1, 0.005, 0.005], [1, 1e-4, 1e-4]])
 def test_flat_and_long_shapes_stay_so(extents, count):
     mesh = solid_mesh_of(np.random.default_rng(0).uniform(size=(count, 3)) * extents)
     assert mesh.body_count == 1
@@ -117,6 +117,13 @@ def test_units_and_place_do_not_matter(scale, place):
 def test_repeated_points_count_once():
     once, often = mesh_of(sphere(500)), mesh_of(np.tile(sphere(500), (20, 1)))
     assert often.volume == pytest.approx(once.volume, rel=1e-3)
+
+
+@pytest.mark.parametrize("each", [20, 200])
+def test_points_in_tight_clumps_still_give_the_whole_shape(each):
+    jitter = np.random.default_rng(0).normal(0, 1e-4, (300 * each, 3))
+    mesh = solid_mesh_of(sphere(300).repeat(each, axis=0) + jitter)
+    assert_allclose(mesh.extents, 2, atol=0.2)
 
 
 def test_a_handful_of_points_is_enough():

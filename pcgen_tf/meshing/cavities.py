@@ -18,6 +18,8 @@ def filled(shell: np.ndarray, grid: Grid) -> np.ndarray:
     A gap between two legs or the hollow of a cup is no wider than its opening, and so stays.
     """
     widest = round(_HOLE_IN_DIAGONALS / grid.cell + _HOLE_IN_BLURS * grid.blur)
+    # No hole is wider than the shape is thick, and a needle's grid has very small cells.
+    widest = min(widest, min(shell.shape) // 3)
     radii = np.unique(np.ceil(np.linspace(0, widest, _MOST_TRIALS + 1)[1:]).astype(int))
     solid = shell | _enclosed(shell)
     # The balls must have room to pass around the shape.

@@ -14,7 +14,7 @@ from pcgen_tf.meshing.clouds import UnitCloud
 # The density at which the solid ends.
 LEVEL = 0.2
 # A narrower blur would leave holes where random points happen to be few.
-_BLUR_IN_SPACINGS = 0.85
+_BLUR_IN_SPACINGS = 1.05
 _LEAST_BLUR_IN_CELLS, _MOST_BLUR_IN_CELLS = 0.8, 2.0
 _REACH_IN_BLURS = 3.0
 _CELLS_PER_FACE, _SURFACE_CELLS_PER_FACE = 50, 1.0
@@ -34,13 +34,13 @@ class Grid(NamedTuple):
 def grid_for(cloud: UnitCloud, detail: float, coarseness: float) -> Grid:
     """Chooses the finest grid that the points can fill, and that is worth `detail` faces.
 
-    A `coarseness` above 1 makes the cells so many times as wide.
+    A `coarseness` above 1 makes the cells and the blur so many times as wide.
     """
     extent, blur = cloud.points.max(axis=0), _BLUR_IN_SPACINGS * cloud.spacing
     cell = max(blur / _MOST_BLUR_IN_CELLS, np.sqrt(cloud.area / _SURFACE_CELLS_PER_FACE / detail))
     while math.prod(_grid_of(extent, blur, cell).shape) > _CELLS_PER_FACE * detail:
         cell *= 1.03
-    return _grid_of(extent, blur, coarseness * cell)
+    return _grid_of(extent, coarseness * blur, coarseness * cell)
 
 
 def _grid_of(extent: np.ndarray, blur: float, cell: float) -> Grid:

@@ -18,14 +18,20 @@ _FIRM = 0.35
 _BRIDGE_DENSITY = 0.8
 
 
-def join_pieces(density: np.ndarray, grid: Grid) -> None:
-    """Changes the density in place. Far pieces stay apart if they are large, and otherwise go."""
+def join_pieces(density: np.ndarray, grid: Grid) -> float:
+    """Changes the density in place, and returns the share of it that was dropped.
+
+    Far pieces stay apart if they are large, and otherwise go.
+    """
     kept_cells = _bridge(density, grid)
     labels, _ = ndimage.label(density > LEVEL)
     is_crumb = np.ones(labels.max() + 1, bool)
     is_crumb[[0, *labels.take(kept_cells)]] = False
-    if is_crumb.any():
-        density[is_crumb[labels]] = 0
+    if not is_crumb.any():
+        return 0.0
+    whole = density.sum()
+    density[is_crumb[labels]] = 0
+    return float(1 - density.sum() / whole)
 
 
 def _bridge(density: np.ndarray, grid: Grid) -> np.ndarray:

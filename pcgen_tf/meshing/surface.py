@@ -9,9 +9,9 @@ from skimage.measure import marching_cubes
 from pcgen_tf.meshing.density import LEVEL
 
 # The share of the way to the points that the surface moves. At 1, a sheet would have no thickness.
-_TIGHTENING = 0.7
+_TIGHTENING = 0.75
 # Taubin's steps: the second undoes the shrinking of the first, but not its smoothing.
-_SMOOTHING_STEPS, _SMOOTHING_ROUNDS = (0.6, -0.62), 10
+_SMOOTHING_STEPS, _SMOOTHING_ROUNDS = (0.6, -0.62), 20
 
 
 def surface_of(
