@@ -10,7 +10,8 @@ from scipy.spatial import KDTree
 from pcgen_tf.data.normalization import bounds_of
 from pcgen_tf.errors import InputError
 
-_MEASURED_POINTS, _FEW_NEIGHBOURS, _MANY_NEIGHBOURS = 4096, 8, 64
+_MEASURED_POINTS, _ASKED_POINTS = 4096, 512
+_FEW_NEIGHBOURS, _MANY_NEIGHBOURS = 8, 64
 # The share of the points, at each end of each axis, that may be strays.
 _STRAY_SHARE = 0.002
 
@@ -74,7 +75,7 @@ def _without_strays(points: np.ndarray) -> np.ndarray:
 
 def _spacing(points: np.ndarray) -> float:
     neighbours = np.minimum([_FEW_NEIGHBOURS, _MANY_NEIGHBOURS], len(points) - 1)
-    radii, _ = KDTree(points).query(points, neighbours + 1)
+    radii, _ = KDTree(points).query(points[:: len(points) // _ASKED_POINTS or 1], neighbours + 1)
     near, far = np.median(radii, axis=0) * np.sqrt(np.pi / neighbours)
     # The two agree on an even surface. Where points come in clumps, only the second sees the gaps.
     return float(max(near, 0.6 * far))

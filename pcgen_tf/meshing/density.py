@@ -15,9 +15,9 @@ from pcgen_tf.meshing.clouds import UnitCloud
 LEVEL = 0.2
 # A narrower blur would leave holes where random points happen to be few.
 _BLUR_IN_SPACINGS = 1.05
-_LEAST_BLUR_IN_CELLS, _MOST_BLUR_IN_CELLS = 0.8, 2.0
+_LEAST_BLUR_IN_CELLS, _MOST_BLUR_IN_CELLS = 1.05, 2.0
 _REACH_IN_BLURS = 3.0
-_CELLS_PER_FACE, _SURFACE_CELLS_PER_FACE = 50, 1.0
+_CELLS_PER_FACE, _SURFACE_CELLS_PER_FACE = 32, 0.7
 # A part that is fainter than this is not made up to the full density, so that haze stays out.
 _FAINTEST = 0.3
 

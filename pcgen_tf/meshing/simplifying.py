@@ -13,9 +13,9 @@ from scipy.spatial import KDTree
 
 # The library keeps its mesh in global variables.
 _SIMPLIFIER = threading.Lock()
-# It does not mind the topology, so a collapse may pinch a thin part. Another order seldom repeats
-# that, and this is how hastily each trial goes.
-_HASTES = (7.0, 5.0, 6.0, 4.0)
+# It does not mind the topology, so a collapse may pinch a thin part. Another order of collapses
+# may not, and this is how hastily each trial goes.
+_HASTES = (7.0, 5.0)
 _LEAST_GAP_IN_CELLS = 2e-3
 
 
@@ -37,8 +37,11 @@ def _trials(
         return
     for haste in _HASTES:
         with _SIMPLIFIER:
-            fewer = fast_simplification.simplify(vertices, faces, target_count=max_faces, agg=haste)
-        yield fewer
+            places, fewer = fast_simplification.simplify(
+                vertices, faces, target_count=max_faces, agg=haste
+            )
+        # The usual pinch is a spike pressed flat: two faces back to back, alone at their tip.
+        yield places, fewer[(np.bincount(fewer.ravel())[fewer] > 2).all(axis=1)]
 
 
 def _is_closed(vertices: np.ndarray, faces: np.ndarray) -> bool:
