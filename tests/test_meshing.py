@@ -62,6 +62,14 @@ def test_a_shell_with_a_small_hole_is_solid_but_a_bowl_is_hollow():
     assert solid_mesh_of(points[points[:, 2] < 0.5]).volume < 0.5
 
 
+def test_a_thin_cushion_with_a_tear_is_solid_but_slats_stay_apart():
+    points = on(box([1, 1, 0.08]), DENSE_POINTS)
+    tear = (points[:, 2] > 0) & (np.abs(points[:, :2]).max(axis=1) < 0.1)
+    assert solid_mesh_of(points[~tear]).volume > 0.07
+    slot = (np.abs(points[:, 0]) < 0.04) & (np.abs(points[:, 1]) < 0.4)
+    assert solid_mesh_of(points[~slot] * [1, 1, 0]).euler_number == 0
+
+
 def test_what_lies_inside_a_shell_leaves_no_trace():
     mesh = solid_mesh_of(np.vstack([sphere(20000), 0.5 * sphere(5000)]))
     assert mesh.area == pytest.approx(4 * np.pi, rel=0.08)

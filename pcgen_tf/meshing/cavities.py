@@ -13,9 +13,9 @@ _MOST_TRIALS = 3
 
 
 def filled(shell: np.ndarray, grid: Grid) -> np.ndarray:
-    """Adds to a mask each space that some ball fits in, but could not leave.
+    """Adds to a mask each narrow pocket, and each space that a ball fits in but cannot leave.
 
-    A gap between two legs or the hollow of a cup is no wider than its opening, and so stays.
+    A gap between two legs or the hollow of a cup is neither, and so stays.
     """
     widest = round(_HOLE_IN_DIAGONALS / grid.cell + _HOLE_IN_BLURS * grid.blur)
     # No hole is wider than the shape is thick, and a needle's grid has very small cells.
@@ -32,13 +32,23 @@ def filled(shell: np.ndarray, grid: Grid) -> np.ndarray:
         # Only a space that is clearly wider than its opening counts.
         if (centres & ~_grown(thickened, range(1))).any():
             solid = solid | _grown(centres, range(radius + 1))
-    solid = solid[inner]
+    too_narrow = ~_grown(~thickened, range(widest))
+    solid = solid[inner] | (too_narrow[inner] & (_ways_out(solid[inner]) <= 1))
     return np.asarray(solid | _enclosed(solid))
 
 
 def _enclosed(walls: np.ndarray) -> np.ndarray:
     spaces, _ = ndimage.label(~walls)
     return np.asarray((spaces != spaces[0, 0, 0]) & ~walls)
+
+
+def _ways_out(walls: np.ndarray) -> np.ndarray:
+    """Counts for each cell the directions, of the six along the axes, in which it sees no wall."""
+    ways = np.zeros(walls.shape, np.uint8)
+    for axis in range(3):
+        ways += ~np.logical_or.accumulate(walls, axis)
+        ways += ~np.flip(np.logical_or.accumulate(np.flip(walls, axis), axis), axis)
+    return ways
 
 
 def _grown(mask: np.ndarray, steps: range) -> np.ndarray:
