@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import numpy as np
+import onnxruntime
 import pytest
 import trimesh
 from numpy.testing import assert_allclose, assert_array_equal
@@ -84,6 +85,41 @@ def test_reconstruct_and_interpolate_take_a_number_of_points(any_size_run):
     assert_allclose(np.load("again.npy"), model.reconstruct(clouds, 100))
     assert pcgen("interpolate", *options, "--steps", 2, "--out", "way.npy") == 0
     assert_allclose(np.load("way.npy"), model.interpolate(*clouds[:2], 2, 100))
+
+
+def test_sample_and_export_give_normals():
+    np.save("clouds.npy", surfaces(6, 20))
+    assert (
+        pcgen(
+            "train",
+            "vae",
+            "--data",
+            "clouds.npy",
+            "--out",
+            "run",
+            "epochs=1",
+            "num_points=16",
+            "model.prior_steps=5",
+        )
+        == 0
+    )
+    options = ["--points", 100, "--normals"]
+    assert pcgen("sample", "run", "-n", 2, *options, "--out", "new.npy") == 0
+    written = np.load("new.npy")
+    assert_allclose(
+        written[..., :3], runs.load_model("run").sample(2, 0, num_points=100), atol=1e-5
+    )
+    assert_allclose(np.linalg.norm(written[..., 3:], axis=-1), 1, atol=1e-4)
+    assert pcgen("export", "run", *options, "--out", "exported") == 0
+    decoder = onnxruntime.InferenceSession("exported/decoder.onnx")
+    latents = np.zeros((1, decoder.get_inputs()[0].shape[1]), np.float32)
+    assert decoder.run(None, {"z": latents})[0].shape == (1, 100, 6)
+
+
+def test_a_model_without_normals_says_so_and_leaves_nothing(capsys):
+    assert pcgen("sample", RUN, "--normals", "--out", "new") == 1
+    assert "normals" in capsys.readouterr().err
+    assert list(Path().iterdir()) == []
 
 
 @pytest.mark.parametrize(
