@@ -75,3 +75,26 @@ PCGEN_API const char* pcgen_cpu_masked_sums(PcgenFeatures features, const int* m
 // Its transpose: from sums [batch, channels, width] to features [batch, 32 * words, width].
 PCGEN_API const char* pcgen_cpu_masked_spread(PcgenFeatures sums, const int* masks, int words,
                                               float* features, PcgenThreads threads);
+
+// Mixtures [batch, kPcgenGaussianRows, count]. A column is one Gaussian: its centre, three axes,
+// and the logarithm of its weight. Its covariance is the sum of axis * axis^T, plus blur^2 all
+// round.
+constexpr int kPcgenGaussianRows = 13;
+struct PcgenMixtures {
+  const float* values;
+  int count;
+  float blur;
+  // A density above 0 that is added everywhere, which bounds what a stray point can cost.
+  float background;
+};
+
+// sums [batch]: the log densities of each cloud's points, times their shares [batch, points].
+// slopes, shaped as the mixtures are: the gradients of those sums.
+PCGEN_API const char* pcgen_cpu_likelihood(PcgenFeatures clouds, const float* shares,
+                                           PcgenMixtures mixtures, float* sums, float* slopes,
+                                           PcgenThreads threads);
+
+// grids [batch, side^3], with z the fastest: each point within [0, side - 1] spreads a mass of 1
+// over the eight nodes around it, linearly. Other points count as on the nearest face.
+PCGEN_API const char* pcgen_cpu_splat(PcgenFeatures clouds, int side, float* grids,
+                                      PcgenThreads threads);

@@ -21,25 +21,28 @@ from . import formats
 
 FORMAT_VERSION = 1
 SAVED_MODEL = "saved_model"
-_TOLERANCE = 1e-4
+_TOLERANCE, _NORMALS_TOLERANCE, _MOST_HOPPING = 1e-4, 1e-2, 0.01
 
 
 def export_decoder(
-    model: ShapeModel, folder: str | os.PathLike[str], num_points: int | None = None
+    model: ShapeModel,
+    folder: str | os.PathLike[str],
+    num_points: int | None = None,
+    normals: bool = False,
 ) -> dict[str, Any]:
     """Writes saved_model/, an ONNX file for each part, and manifest.json; returns the manifest.
 
-    The parts are the decoder, a sampler if the model has a prior, and any encoder. Each file is
+    The parts are the decoder, any prior alone and as a sampler, and any encoder. Each file is
     loaded, run and compared with Keras first: if one fails, this raises `ResultError` and leaves
-    nothing behind. An encoder that cannot be exported is left out, with a warning. Only a
-    deformation generator can make another `num_points` than it trained with.
+    nothing behind. An encoder that cannot be exported is left out, with a warning. The
+    arguments `num_points` and `normals` are those of the model's `sample`.
     """
     size = model.point_count(num_points)
     endpoints, differences = {}, []
     # On the CPU, since a GPU may round products to fewer digits than the files do.
     with new_path(folder) as draft, tf.device("/CPU:0"):
         draft.mkdir()
-        for name, endpoint in model.endpoints(size):
+        for name, endpoint in model.endpoints(size, normals):
             path = draft / f"{name}.onnx"
             try:
                 differences.append(_write_proved_onnx(endpoint, path))
@@ -54,7 +57,7 @@ def export_decoder(
         for name, endpoint in endpoints.items():
             run = functools.partial(saved_model, name)
             differences.append(_difference(SAVED_MODEL, run, endpoint))
-        manifest = _manifest(model, size, endpoints, max(differences))
+        manifest = _manifest(model, size, normals, endpoints, max(differences))
         (draft / "manifest.json").write_text(json.dumps(manifest, indent=2) + "\n")
     return manifest
 
@@ -79,12 +82,15 @@ def _difference(file: str, run: formats.Runner, endpoint: Endpoint) -> float:
         actual = run(**inputs)
         if actual.shape != expected.shape:
             raise ResultError(f"The exported {file} gives {actual.shape}, not {expected.shape}.")
-        # The size of the shapes, which may be far from the origin; or float32's limit.
-        size = np.ptp(expected, axis=(0, 1)).max() if endpoint.output == POINTS else 1.0
-        allowed = max(_TOLERANCE * size, 8 * np.spacing(np.abs(expected).max()))
+        allowed = _allowed(expected, endpoint)
         for each in np.abs(actual - expected):
-            errors.append(each.max())
-            missed.append(not each.max() <= allowed)
+            within = each <= allowed
+            if endpoint.points_may_hop and np.isfinite(each).all():
+                stayed = within.all(axis=1)
+                if np.sum(~stayed) <= max(_MOST_HOPPING * len(stayed), 2) and stayed.any():
+                    each, within = each[stayed], within[stayed]
+            errors.append((each[:, :3] if endpoint.output == POINTS else each).max())
+            missed.append(not within.all())
     largest = float(np.max(errors))
     if any(missed):
         problem = f"The exported {file} differs from Keras by {largest:.3g}"
@@ -100,8 +106,22 @@ def _difference(file: str, run: formats.Runner, endpoint: Endpoint) -> float:
     return largest
 
 
+def _allowed(expected: np.ndarray, endpoint: Endpoint) -> np.ndarray:
+    """Returns the greatest difference that passes, for each column."""
+    allowed = np.full(expected.shape[-1], _TOLERANCE)
+    if endpoint.output == POINTS:
+        allowed[:3] *= np.ptp(expected[..., :3], axis=(0, 1)).max()
+        allowed[3:] = _NORMALS_TOLERANCE
+    # The shapes may be so far from the origin that the type's own limit is coarser.
+    return np.asarray(np.maximum(allowed, 8 * np.spacing(np.abs(expected).max())))
+
+
 def _manifest(
-    model: ShapeModel, num_points: int, endpoints: dict[str, Endpoint], difference: float
+    model: ShapeModel,
+    num_points: int,
+    normals: bool,
+    endpoints: dict[str, Endpoint],
+    difference: float,
 ) -> dict[str, Any]:
     return {
         "format_version": FORMAT_VERSION,
@@ -109,6 +129,7 @@ def _manifest(
         "model": type(model).__name__,
         "latent_dim": model.latent_dim,
         "num_points": num_points,
+        "normals": normals,
         "prior": model.prior_name,
         "normalization": model.normalization,
         "coordinates": f"as in training, where {DESCRIPTIONS[model.normalization]}",

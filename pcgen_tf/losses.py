@@ -6,10 +6,11 @@ import keras
 import tensorflow as tf
 
 from pcgen_tf import ops
-from pcgen_tf.errors import require_choice
+from pcgen_tf.errors import InputError, require_at_least, require_choice
 from pcgen_tf.ops.chamfer import check_direction
 from pcgen_tf.ops.clouds import Clouds
 from pcgen_tf.ops.emd import check_tolerance
+from pcgen_tf.ops.likelihood import LOG_WEIGHT, ROWS, log_likelihood
 
 
 class _AsGiven(keras.losses.Loss):
@@ -118,3 +119,56 @@ class Blend(EarthMovers):
     def distance(self, targets: tf.Tensor, predictions: Any, **options: Any) -> tf.Tensor:
         chamfer = ops.chamfer_distance(targets, predictions, squared=False, **options)
         return super().distance(targets, predictions, **options) + chamfer / 2
+
+
+@keras.saving.register_keras_serializable("pcgen_tf")
+class Likelihood(CloudLoss):
+    """The negative log likelihood of the targets under mixtures of Gaussians, in nats.
+
+    Its predictions are not clouds but mixtures [B, 13, M], as `GaussianParts.mixtures` gives them.
+    Lengths are in units of each target's diagonal, so a good fit is below 0 at any size.
+
+    Args:
+        blur: The least standard deviation of a Gaussian.
+    """
+
+    def __init__(
+        self,
+        blur: float = 0.002,
+        *,
+        point_reduction: str = "mean",
+        pad_value: float | None = None,
+        name: str = "likelihood",
+        **kwargs: Any,
+    ) -> None:
+        require_at_least(1e-4, blur=blur)
+        super().__init__(point_reduction, pad_value, name=name, **kwargs)
+        self.blur = blur
+
+    def distance(self, targets: tf.Tensor, predictions: Any, **options: Any) -> tf.Tensor:
+        return self.of(Clouds(targets, options["a_lengths"]), predictions, self.blur)
+
+    def of(self, targets: Clouds, mixtures: tf.Tensor, blur: Any, rows: Any = None) -> tf.Tensor:
+        """Gives each cloud's loss under a `blur`, from only the points in any `rows` [B, K]."""
+        if mixtures.shape.rank != 3 or mixtures.shape[1] != ROWS:
+            raise InputError(
+                f"The likelihood needs mixtures [B, {ROWS}, M], such as the generator 'gaussians' "
+                f"gives; got {mixtures.shape}."
+            )
+        points, counts = targets.without_padding(), tf.cast(targets.counts, tf.float32)[:, None]
+        columns = tf.transpose(points, [0, 2, 1])
+        low, high = tf.reduce_min(columns, axis=2), tf.reduce_max(columns, axis=2)
+        diagonals = tf.cast(tf.norm(high - low, axis=1), tf.float32)[:, None, None]
+        scales = tf.stop_gradient(1 / tf.where(diagonals > 0, diagonals, 1.0))
+        if rows is None:
+            shares = tf.sequence_mask(targets.counts, targets.size, tf.float32) / counts
+        else:
+            points = tf.gather(points, rows, batch_dims=1)
+            shares = tf.ones_like(rows, tf.float32) / rows.shape[1]
+        if self.point_reduction == "sum":
+            shares *= counts
+        scaled = mixtures * tf.where(tf.range(ROWS)[:, None] == LOG_WEIGHT, 1.0, scales)
+        return -log_likelihood(tf.cast(points, tf.float32) * scales, scaled, shares, blur)
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "blur": self.blur}

@@ -28,9 +28,10 @@ SAVED_CLASSES = {
         "TreeGraphConv",
         "UnitBox",
     ),
-    "pcgen_tf.losses": ("Blend", "Chamfer", "EarthMovers"),
+    "pcgen_tf.losses": ("Blend", "Chamfer", "EarthMovers", "Likelihood"),
     "pcgen_tf.models": ("AutoEncoder", "Classifier", "FusedAdam", "VAE", "WGANGP"),
     "pcgen_tf.networks.deformation": ("Deformation",),
+    "pcgen_tf.networks.gaussians": ("GaussianParts", "PartEncoder"),
 }
 
 

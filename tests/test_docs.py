@@ -13,7 +13,7 @@ from pcgen_tf.runs.config_files import all_keys
 from tests.test_runs import TINY
 
 ROOT = Path(__file__).parents[1]
-PAGES = ["data", "evaluation", "gans", "long_runs", "models", "ops"]
+PAGES = ["data", "evaluation", "gans", "long_runs", "meshes", "models", "ops"]
 
 
 @pytest.mark.parametrize(

@@ -135,3 +135,13 @@ const char* pcgen_cpu_masked_spread(PcgenFeatures sums, const int* masks, int wo
                                     float* features, PcgenThreads threads) {
   return StatusOf([&] { InUse().load()->masked_spread(sums, masks, words, features, threads); });
 }
+
+const char* pcgen_cpu_likelihood(PcgenFeatures clouds, const float* shares, PcgenMixtures mixtures,
+                                 float* sums, float* slopes, PcgenThreads threads) {
+  return StatusOf(
+      [&] { InUse().load()->likelihood(clouds, shares, mixtures, sums, slopes, threads); });
+}
+
+const char* pcgen_cpu_splat(PcgenFeatures clouds, int side, float* grids, PcgenThreads threads) {
+  return StatusOf([&] { InUse().load()->splat(clouds, side, grids, threads); });
+}

@@ -45,12 +45,14 @@ PCGEN_PRAGMA(GCC target(PCGEN_TARGET))
 #include "approx_match.h"
 #include "chamfer_table.h"
 #include "farthest.h"
+#include "likelihood.h"
 #include "match.h"
 #include "nearest.h"
 #include "neighbors.h"
 #include "partners.h"
 #include "pooling.h"
 #include "set_emd.h"
+#include "splat.h"
 
 #if defined(PCGEN_TARGET) && defined(__clang__)
 #pragma clang attribute pop
@@ -76,6 +78,8 @@ const InstructionSet PCGEN_ISA{PCGEN_STRING(PCGEN_ISA),
                                SpatialOrder,
                                Routes,
                                MaskedSums,
-                               MaskedSpread};
+                               MaskedSpread,
+                               Likelihood,
+                               SplatClouds};
 
 }  // namespace pcgen::cpu

@@ -28,6 +28,9 @@ struct InstructionSet {
   void (*routes)(const PcgenFeatures&, const PcgenRoutes&, const PcgenThreads&);
   void (*masked_sums)(const PcgenFeatures&, const int*, int, float*, const PcgenThreads&);
   void (*masked_spread)(const PcgenFeatures&, const int*, int, float*, const PcgenThreads&);
+  void (*likelihood)(const PcgenFeatures&, const float*, const PcgenMixtures&, float*, float*,
+                     const PcgenThreads&);
+  void (*splat)(const PcgenFeatures&, int, float*, const PcgenThreads&);
 };
 
 extern const InstructionSet baseline, avx2, avx512;

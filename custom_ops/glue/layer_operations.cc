@@ -86,6 +86,17 @@ const char* SpreadSizes(Call* c) {
   return 32 * c->shapes[1][2] <= kMostPoints ? nullptr : kMisfit;
 }
 
+const char* LikelihoodSizes(Call* c) {
+  if (const char* problem = BatchSizes(c, 2)) return problem;
+  const bool fit = c->shapes[0][2] == 3 && c->m == kPcgenGaussianRows &&
+                   c->shapes[2] == Shape{c->batch, c->n} && c->shapes[3].empty();
+  return fit ? nullptr : kMisfit;
+}
+
+const char* SplatSizes(Call* c) {
+  return c->option > 256 ? "A grid may have at most 256 nodes along a side." : OrderSizes(c);
+}
+
 int Count(const Call& c) { return static_cast<int>(c.option); }
 int LastSize(const Call& c, int input) { return static_cast<int>(c.shapes[input][2]); }
 Shapes NeighborShapes(const Call& c) { return {{c.Size(0, 0), c.Size(0, 1), c.Count()}}; }
@@ -154,6 +165,19 @@ std::vector<Operation> LayerOperations() {
            [](const Call& c, PcgenThreads threads) {
              return pcgen_cpu_masked_spread(FeaturesOf(c, 0), Ints(c.inputs[1]), LastSize(c, 1),
                                             Floats(c.outputs[0]), threads);
+           }},
+          {"PcgenLikelihood", "background", LikelihoodSizes,
+           [](const Call& c) { return Shapes{{c.Size(0, 0)}, ShapeOf(c, 1)}; },
+           [](const Call& c, PcgenThreads threads) {
+             const PcgenMixtures mixtures{Floats(c.inputs[1]), LastSize(c, 1), *Floats(c.inputs[3]),
+                                          static_cast<float>(c.option)};
+             return pcgen_cpu_likelihood(FeaturesOf(c, 0), Floats(c.inputs[2]), mixtures,
+                                         Floats(c.outputs[0]), Floats(c.outputs[1]), threads);
+           }},
+          {"PcgenSplat", "side", SplatSizes,
+           [](const Call& c) { return Shapes{{c.Size(0, 0), c.Count() * c.Count() * c.Count()}}; },
+           [](const Call& c, PcgenThreads threads) {
+             return pcgen_cpu_splat(FeaturesOf(c, 0), Count(c), Floats(c.outputs[0]), threads);
            }}};
 }
 

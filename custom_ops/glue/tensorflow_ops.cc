@@ -118,6 +118,17 @@ PCGEN_OP("PcgenMaskedSums").Input("features: float").Input("masks: int32").Outpu
 
 PCGEN_OP("PcgenMaskedSpread").Input("sums: float").Input("masks: int32").Output("features: float");
 
+PCGEN_OP("PcgenLikelihood")
+    .Input("clouds: float")
+    .Input("mixtures: float")
+    .Input("shares: float")
+    .Input("blur: float")
+    .Attr("background: float")
+    .Output("sums: float")
+    .Output("slopes: float");
+
+PCGEN_OP("PcgenSplat").Input("clouds: float").Attr("side: int >= 2").Output("grids: float");
+
 template <bool kOnGpu>
 class Kernel : public tf::OpKernel {
  public:

@@ -18,9 +18,11 @@ from pcgen_tf.data.sources import open_source
 from pcgen_tf.errors import InputError, require_at_most
 from pcgen_tf.files import require_free
 from pcgen_tf.runs import devices, folder, plugins
+from pcgen_tf.runs.verdict import verdict_on
 
 _DEMO_SHAPES, _MOST_DEMO_POINTS = 400, 2**15
 _DEMO_SAMPLES, _DEMO_COLUMNS, _DEMO_SHOWN = 16, 4, 8
+_SHOWN_SAMPLES = 16
 
 
 def demo(family: str, out: Path | None, overrides: list[str]) -> None:
@@ -134,7 +136,23 @@ def _train(config: runs.Config, shapes: ShapeSet, out: Path, **options: Any) -> 
     model = runs.train(config, shapes, out, **options)
     if replicas.is_chief(model.distribute_strategy):
         say(f"Saved the model in {out}.")
+        if config.model.makes_samples:
+            _show_samples(model.standalone(), config, shapes, out)
     return model
+
+
+def _show_samples(
+    model: models.ShapeModel, config: runs.Config, shapes: ShapeSet, out: Path
+) -> None:
+    picture = out / files.LOGS / "samples.png"
+    samples = model.sample(_SHOWN_SAMPLES, seed=0)
+    viz.save_picture(viz.render_grid(samples, up=model.up), picture, overwrite=True)
+    say(f"Its first {_SHOWN_SAMPLES} samples are drawn in {picture}.")
+    if config.augment.rotation:
+        say("They are not scored, since it learned from turned shapes.")
+        return
+    for line in verdict_on(model, *folder.split_as_before(out, shapes)):
+        say(line)
 
 
 def _export(

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import keras
+import tensorflow as tf
 
 from pcgen_tf.layers.pointwise import PointwiseConv
 
@@ -33,6 +34,11 @@ class Layer(keras.layers.Layer):
         )
         layer.build((None, None, inputs))
         return layer
+
+
+def silu(values: tf.Tensor) -> tf.Tensor:
+    # TensorFlow's own registers a gradient for each graph, which keeps that graph for good.
+    return values * tf.sigmoid(values)
 
 
 def uniform_for(inputs: int) -> keras.initializers.Initializer:

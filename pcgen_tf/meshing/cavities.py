@@ -1,7 +1,5 @@
 """Finds the inside of a shell, even of one with small holes."""
 
-# mypy: disable-error-code="import-untyped"
-
 import numpy as np
 from scipy import ndimage
 

@@ -1,7 +1,5 @@
 """Checks a cloud, brings it to a standard size, and measures how far apart its points are."""
 
-# mypy: disable-error-code="import-untyped"
-
 from typing import Any, NamedTuple
 
 import numpy as np

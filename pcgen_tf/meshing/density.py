@@ -1,7 +1,5 @@
 """A cloud's density on a grid. Places are in cells, and a typical surface has a density of 1."""
 
-# mypy: disable-error-code="import-untyped"
-
 import itertools
 import math
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Joins the pieces of a solid across small gaps, and drops the crumbs."""
 
-# mypy: disable-error-code="import-untyped"
-
 import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree

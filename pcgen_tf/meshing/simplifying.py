@@ -1,7 +1,5 @@
 """Takes faces away from a mesh, and makes sure that it is still closed."""
 
-# mypy: disable-error-code="import-untyped"
-
 import threading
 from collections.abc import Iterator
 

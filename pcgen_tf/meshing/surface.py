@@ -1,7 +1,5 @@
 """From a solid on a grid to smooth triangles that lie close to the points."""
 
-# mypy: disable-error-code="import-untyped"
-
 import numpy as np
 from scipy import ndimage, sparse
 from skimage.measure import marching_cubes

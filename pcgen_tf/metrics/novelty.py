@@ -5,13 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcgen_tf import ops
 from pcgen_tf.errors import InputError
 from pcgen_tf.metrics.sets import by_batch
+from pcgen_tf.ops.noise import sampling_noise
 
-_MOST_COPIES, _MOST_PROBES, _NEIGHBORS = 256, 1024, 4
-# Among random points, the fourth nearest is at least so many times as far as the first, squared.
-_FOURTH_OVER_FIRST = 2.7
+_MOST_COPIES = 256
 
 
 class Novelty(NamedTuple):
@@ -43,7 +41,7 @@ def novelty_of(
             "Most references are also training shapes, so novelty has nothing to compare with. "
             "The references must be held out of training."
         )
-    noise = sampling_noise(clouds[training.start : training.stop])
+    noise = by_batch(sampling_noise, clouds[training.start : training.stop], points=2**16)
     # A copy lies as far from the other shapes as its original does, and its noise away from that.
     of_copies = table(training[:_MOST_COPIES], training).copy()
     np.fill_diagonal(of_copies, 0)
@@ -68,23 +66,3 @@ def novelty_of(
         (1 - score) * copied.standard_error,
     ]
     return Novelty(score, float(np.linalg.norm(shares) / span))
-
-
-def sampling_noise(clouds: np.ndarray) -> np.ndarray:
-    """Estimates the Chamfer distance from each cloud [n, N, 3] to another sampling of it."""
-    if clouds.shape[1] <= _NEIGHBORS:
-        return np.zeros(len(clouds))
-    return np.asarray(by_batch(_sampling_noise, clouds, points=2**16))
-
-
-def _sampling_noise(clouds: np.ndarray) -> np.ndarray:
-    probes = clouds[:, :: -(-clouds.shape[1] // _MOST_PROBES)]
-    rows = ops.nearest_neighbors(probes, clouds, _NEIGHBORS + 1).numpy()
-
-    def squared_distance(rank: int) -> np.ndarray:
-        offsets = np.take_along_axis(clouds, rows[..., rank, None], 1) - probes
-        return np.asarray(np.einsum("bnd,bnd->b", offsets, offsets) / probes.shape[1])
-
-    # Evenly spread points keep farther from each other than from another sampling's.
-    one_way = np.minimum(squared_distance(1), squared_distance(_NEIGHBORS) / _FOURTH_OVER_FIRST)
-    return np.asarray(2 * one_way)

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import keras
 import numpy as np
@@ -11,7 +11,7 @@ import tensorflow as tf
 from pcgen_tf import losses, networks
 from pcgen_tf.data import ShapeSet
 from pcgen_tf.data.normalization import Frame, bounds_of, frame_of
-from pcgen_tf.errors import InputError, require_at_least
+from pcgen_tf.errors import InputError, require_at_least, require_at_most
 from pcgen_tf.models.adam import optimizer_from
 from pcgen_tf.models.base import in_batches
 from pcgen_tf.models.batches import Batch
@@ -19,12 +19,21 @@ from pcgen_tf.models.coordinates import own_frames
 from pcgen_tf.models.outlets import POINTS, TRIAL_BATCHES, Endpoint, View, in_float32
 from pcgen_tf.models.shape_model import ShapeModel, nan_unless_finite
 from pcgen_tf.models.step import Step, Terms
+from pcgen_tf.models.warping import MOST_WARP, warped
 from pcgen_tf.ops.clouds import Clouds
 
-LATENT_DIM = 32
 # In the model's frame, no shape like the training shapes reaches so far, or is so small.
 _FARTHEST, _SMALLEST = 20, 0.02
-_NAMED_LOSSES = {"chamfer": losses.Chamfer, "emd": losses.EarthMovers, "blend": losses.Blend}
+# The likelihood is estimated from so many random points of each cloud. Its blur starts this wide,
+# so that a Gaussian feels points at a distance, and narrows to the loss's own in so many steps.
+_LIKELIHOOD_POINTS, _FIRST_BLUR, _NARROWING_STEPS = 384, 0.02, 2000
+_POINTNET_POINTS, _USUAL_WARP = 384, 0.02
+_NAMED_LOSSES = {
+    "likelihood": losses.Likelihood,
+    "chamfer": losses.Chamfer,
+    "emd": losses.EarthMovers,
+    "blend": losses.Blend,
+}
 
 
 @keras.saving.register_keras_serializable("pcgen_tf")
@@ -36,15 +45,21 @@ class AutoEncoder(ShapeModel):
 
     Args:
         num_points: Of each decoded cloud; 2048 unless the decoder says otherwise.
-        latent_dim: 32 unless the decoder says otherwise.
-        encoder: Any Keras model [B, N, 3] -> [B, F]; by default `networks.pointnet()`.
-        decoder: Any Keras model [B, L] -> [B, N, 3]; by default the generator "patches".
-        encoder_points: In training, the encoder sees this many random points of each larger cloud,
-            which is far faster. None gives it all, as it always gets outside training.
+        latent_dim: By default the decoder's own.
+        encoder: Any Keras model [B, N, 3] -> [B, F]. By default it is a `networks.PartEncoder` for
+            the generator "gaussians", and `networks.pointnet()` for any other.
+        decoder: Any Keras model [B, L] -> [B, N, 3]; by default the generator "patches", and in a
+            `VAE` "gaussians".
+        encoder_points: In training, the encoder sees this many random points of each larger cloud.
+            None gives it all, as it always gets outside training. "auto" is all for a
+            `PartEncoder`, and for others 384, which is far faster.
+        warp: How far training clouds are smoothly stretched at random, as a share of their sides.
+            By default 0.02 under the likelihood, and otherwise 0.
         **kwargs: Those of `Trainable`.
     """
 
     outputs_per_latent = 1
+    usual_generator = "patches"
     logged: ClassVar[tuple[str, ...]] = ("loss", "reconstruction")
     headlines: ClassVar = {"reconstruction": "train", "val_reconstruction": "val"}
 
@@ -54,18 +69,27 @@ class AutoEncoder(ShapeModel):
         latent_dim: int | None = None,
         encoder: keras.Model | None = None,
         decoder: keras.Model | None = None,
-        encoder_points: int | None = 384,
+        encoder_points: int | Literal["auto"] | None = "auto",
+        warp: float | None = None,
         **kwargs: Any,
     ) -> None:
         if decoder is None:
-            sizes = (
-                2048 if num_points is None else num_points,
-                LATENT_DIM if latent_dim is None else latent_dim,
-            )
-            decoder = networks.generator("patches", *sizes)
+            size = 2048 if num_points is None else num_points
+            decoder = networks.generator(self.usual_generator, size, latent_dim)
         super().__init__(decoder, latent_dim, num_points, **kwargs)
-        self.encoder = networks.pointnet() if encoder is None else encoder
+        self.encoder = networks.encoder_for(decoder) if encoder is None else encoder
+        by_parts = isinstance(self.encoder, networks.PartEncoder)
+        if by_parts and not self.encoder.suits(decoder):
+            raise InputError(
+                "A `PartEncoder` needs the generator 'gaussians', with the same `latent_dim` and "
+                "`parts`."
+            )
+        if encoder_points == "auto":
+            encoder_points = None if by_parts else _POINTNET_POINTS
         self.encoder_points = None if self.encoder_size else encoder_points
+        require_at_least(0, warp=warp or 0)
+        require_at_most(MOST_WARP, warp=warp or 0)
+        self.warp = warp
         if self.encoder_points is not None:
             require_at_least(1, encoder_points=self.encoder_points)
         features = self.encoder(keras.ops.zeros((1, self.encoder_size or self.num_points, 3)))
@@ -73,7 +97,11 @@ class AutoEncoder(ShapeModel):
             raise InputError(
                 f"The encoder must give [B, F]; it gives {['B', *features.shape[1:]]}."
             )
-        self.head = keras.layers.Dense(self.outputs_per_latent * self.latent_dim, name="head")
+        if by_parts:
+            # It gives the codes themselves, and a dense layer would mix the parts again.
+            self.head = keras.layers.Identity(name="head", autocast=False)
+        else:
+            self.head = keras.layers.Dense(self.outputs_per_latent * self.latent_dim, name="head")
         self.head(keras.Input(features.shape[1:]))
 
     @property
@@ -88,13 +116,19 @@ class AutoEncoder(ShapeModel):
     def compile(self, optimizer: Any = "adam", loss: Any = None, **kwargs: Any) -> None:
         """Takes as `loss` a Keras loss, a function of (targets, predictions), or a name.
 
-        Our names are "chamfer", "emd" and "blend". The default is the blend with its EMD within
-        15%, which is quick and close enough to train on.
+        Our names are "likelihood", "chamfer", "emd" and "blend". The default is the likelihood for
+        the generator "gaussians". For others it is the blend with its EMD within 15%, which is
+        quick and close enough to train on.
         """
-        if loss is None:
+        has_mixtures = isinstance(self.decoder, networks.GaussianParts)
+        if loss is None and has_mixtures:
+            loss = losses.Likelihood()
+        elif loss is None:
             loss = losses.Blend(tolerance=0.15)
         elif isinstance(loss, str):
             loss = _NAMED_LOSSES[loss]() if loss in _NAMED_LOSSES else keras.losses.get(loss)
+        if isinstance(loss, losses.Likelihood) and not has_mixtures:
+            raise InputError("Only the generator 'gaussians' can be trained by likelihood.")
         super().compile(optimizer_from(optimizer), loss, **kwargs)
 
     @property
@@ -115,6 +149,9 @@ class AutoEncoder(ShapeModel):
             targets = self.coordinates.place(batch.targets, self.pad_value)
         clouds = self._clouds_of(inputs)
         step = self.begin_step(tf.shape(clouds.points)[0], batch.weights, training)
+        if training and batch.targets is None and clouds.lengths is None and self._warp_in_force():
+            inputs = targets = warped(inputs, self._warp_in_force(), self._mirrors(), step)
+            clouds = Clouds(inputs)
         seen = self._some_points(clouds, step) if training else clouds.without_padding()
         decoded, loss = self.run(step, seen, targets, self.optimizers[0])
         self.record(step, loss)
@@ -126,11 +163,32 @@ class AutoEncoder(ShapeModel):
 
     def loss_terms(self, y: Any, y_pred: tf.Tensor, step: Step) -> Terms:
         distance = self.loss.call if isinstance(self.loss, keras.losses.Loss) else self.loss
-        values = tf.cast(distance(y, y_pred), tf.float32)
+        if isinstance(self.loss, losses.Likelihood):
+            values = self._surprise(self._clouds_of(y), step)
+        else:
+            values = tf.cast(distance(y, y_pred), tf.float32)
         if values.shape.rank == 0:
             raise InputError("The loss must give one value for each cloud, not their mean.")
         each = tf.reduce_mean(values, axis=list(range(1, values.shape.rank)))
         return {"loss": each, "reconstruction": each}
+
+    def _surprise(self, targets: Clouds, step: Step) -> tf.Tensor:
+        blur, rows = self.loss.blur, None
+        if step.training:
+            left = tf.maximum(1 - tf.cast(step.number, tf.float32) / _NARROWING_STEPS, 0.0)
+            blur *= max(_FIRST_BLUR / blur, 1.0) ** left
+            rows = _some_rows(targets, _LIKELIHOOD_POINTS, step, "likelihood points")
+        return self.loss.of(targets, step.terms["mixtures"], blur, rows)
+
+    def _warp_in_force(self) -> float:
+        if self.warp is None:
+            return _USUAL_WARP if isinstance(self.loss, losses.Likelihood) else 0
+        return self.warp
+
+    def _mirrors(self) -> tf.Tensor:
+        if isinstance(self.decoder, networks.GaussianParts):
+            return tf.convert_to_tensor(self.decoder.layout.mirrors)
+        return tf.zeros(3)
 
     def input_signature(self) -> tf.TensorSpec:
         return tf.TensorSpec([None, self.encoder_size, 3], self.frame.dtype, POINTS)
@@ -144,10 +202,10 @@ class AutoEncoder(ShapeModel):
             return own.restore(decoded, clouds.points.dtype)
         return decoded
 
-    def reconstruct(self, clouds: Any) -> np.ndarray:
-        decoded = super().reconstruct(clouds)
+    def reconstruct(self, clouds: Any, num_points: int | None = None) -> np.ndarray:
+        decoded = super().reconstruct(clouds, num_points)
         frames = [frame for _, frame in self._framed(clouds)]
-        each = zip(frames, decoded.reshape(-1, self.num_points, 3), strict=True)
+        each = zip(frames, decoded.reshape(-1, *decoded.shape[-2:]), strict=True)
         return np.stack([frame.restore(points) for frame, points in each]).reshape(decoded.shape)
 
     def codes_of(self, clouds: Any) -> np.ndarray:
@@ -170,8 +228,8 @@ class AutoEncoder(ShapeModel):
         with in_float32(self):
             return self._codes(self.coordinates.place(own.apply(clouds)))[:, : self.latent_dim]
 
-    def endpoints(self, num_points: int) -> Iterator[tuple[str, Endpoint]]:
-        yield from super().endpoints(num_points)
+    def endpoints(self, num_points: int, normals: bool = False) -> Iterator[tuple[str, Endpoint]]:
+        yield from super().endpoints(num_points, normals)
         rng, trials = np.random.default_rng(0), []
         for batch in TRIAL_BATCHES:
             # Off centre and of several sizes, so that the normalisation is tried too.
@@ -191,11 +249,15 @@ class AutoEncoder(ShapeModel):
 
     def get_config(self) -> dict[str, Any]:
         encoder = keras.saving.serialize_keras_object(self.encoder)
-        return {**super().get_config(), "encoder": encoder, "encoder_points": self.encoder_points}
+        own = {"encoder": encoder, "encoder_points": self.encoder_points, "warp": self.warp}
+        return {**super().get_config(), **own}
 
     def _codes(self, clouds: Any, training: bool = False) -> tf.Tensor:
         codes = tf.cast(self.head(self.encoder(clouds, training=training)), tf.float32)
-        return codes + nan_unless_finite(clouds)[:, None]
+        return (
+            codes[:, : self.outputs_per_latent * self.latent_dim]
+            + nan_unless_finite(clouds)[:, None]
+        )
 
     def _clouds_of(self, inputs: Any) -> Clouds:
         clouds = Clouds.of("clouds", inputs, pad_value=self.pad_value)
@@ -204,11 +266,9 @@ class AutoEncoder(ShapeModel):
         return clouds
 
     def _some_points(self, clouds: Clouds, step: Step) -> tf.Tensor:
-        if not self.encoder_points or self.encoder_points >= (clouds.points.shape[1] or np.inf):
+        rows = _some_rows(clouds, self.encoder_points, step, "encoder points")
+        if rows is None:
             return clouds.without_padding()
-        counts = tf.maximum(clouds.counts[:, None], 1)
-        places = step.uniform("encoder points", [self.encoder_points])
-        rows = tf.minimum(tf.cast(places * tf.cast(counts, tf.float32), tf.int32), counts - 1)
         return tf.gather(clouds.points, rows, batch_dims=1)
 
     def _framed(self, clouds: Any) -> Iterator[tuple[np.ndarray, Frame]]:
@@ -242,6 +302,15 @@ class AutoEncoder(ShapeModel):
                         'and its place; only the normalisation "shape" takes any.'
                     )
             yield placed
+
+
+def _some_rows(clouds: Clouds, count: int | None, step: Step, purpose: str) -> tf.Tensor | None:
+    """Picks random real points [B, count]; or none, if all would be no more."""
+    if not count or count >= (clouds.points.shape[1] or np.inf):
+        return None
+    counts = tf.maximum(clouds.counts[:, None], 1)
+    places = step.uniform(purpose, [count]) * tf.cast(counts, tf.float32)
+    return tf.minimum(tf.cast(places, tf.int32), counts - 1)
 
 
 def _is_one_cloud(clouds: Any) -> bool:

@@ -205,7 +205,7 @@ class Trainable(Placed):
         return data
 
     def train_on_batch(self, x: Any, *args: Any, **kwargs: Any) -> Any:
-        if not self.coordinates.adapted:
+        if not self.coordinates.adapted or self.needs_layout:
             self.adapt(x)
         return super().train_on_batch(x, *args, **kwargs)
 

@@ -25,7 +25,8 @@ Trial = tuple[dict[str, np.ndarray], np.ndarray]
 class Endpoint:
     """A function to export, with the trials by which the files are proved.
 
-    An `optional` one that does not convert is left out, and the export goes on.
+    An `optional` one that does not convert is left out, and the export goes on. With
+    `points_may_hop`, rounding may move a point on the border of two Gaussians' shares to the other.
     """
 
     function: Callable[..., tf.Tensor]
@@ -33,6 +34,7 @@ class Endpoint:
     output: str
     trials: Sequence[Trial] = ()
     optional: bool = False
+    points_may_hop: bool = False
 
     @functools.cached_property
     def traced(self) -> Any:

@@ -12,6 +12,7 @@ import tensorflow as tf
 from pcgen_tf.data.augmentation import AXES
 from pcgen_tf.data.feeding import ShapeDataset
 from pcgen_tf.data.normalization import Frame, check_normalization
+from pcgen_tf.data.resampling import resample
 from pcgen_tf.errors import InputError, require_choice
 from pcgen_tf.internals import PrebuiltModel
 from pcgen_tf.models.batches import Batch, Examples, peek
@@ -19,7 +20,7 @@ from pcgen_tf.models.coordinates import Coordinates, own_frames
 from pcgen_tf.models.survey import Survey
 from pcgen_tf.ops.clouds import Clouds
 
-_SURVEYED_CLOUDS = 1024
+_SURVEYED_CLOUDS, _LAYOUT_POINTS = 1024, 2048
 _TRAINED_ON = "trained_on.npy"
 
 
@@ -81,7 +82,17 @@ class Placed(PrebuiltModel):
 
         The first `fit` does this by itself, and a later one if its data does not suit them.
         """
-        self._adopt(self._survey(Examples(data).batched(None, None, shuffle=True))[0])
+        survey, batches = self._survey(Examples(data).batched(None, None, shuffle=True))
+        self._adopt(survey)
+        self._lay_out(batches)
+
+    @property
+    def needs_layout(self) -> bool:
+        """Whether a network has yet to see training clouds, by `learn_layout`."""
+        return False
+
+    def learn_layout(self, clouds: np.ndarray, are_inputs: bool) -> None:
+        """Shows the networks clouds [n, N, 3] in the model's frame, like those it is to make."""
 
     def for_training(self, data: Any) -> Any:
         """Adapts to batches if need be, and returns them with each cloud normalised."""
@@ -93,6 +104,7 @@ class Placed(PrebuiltModel):
             up = self._given_up or survey.shapes.up
             self.coordinates.assign(self.normalization, self.frame, up)
             self._remember(survey.shapes.signatures)
+        data = self._lay_out(data)
         return data if survey.follows(self.normalization) else self._normalized(data)
 
     def for_testing(self, data: Any) -> Any:
@@ -126,6 +138,27 @@ class Placed(PrebuiltModel):
         first, data = peek(data, _SURVEYED_CLOUDS)
         batches = [Batch.of(x) if training is None else self.batch_of(x, training) for x in first]
         return Survey.of_batches(batches, self.pad_value), data
+
+    def _lay_out(self, data: Any) -> Any:
+        """Returns the data, with nothing missing."""
+        if not self.needs_layout:
+            return data
+        first, data = peek(data, _SURVEYED_CLOUDS)
+        clouds: list[np.ndarray] = []
+        are_inputs, rng = True, np.random.default_rng(0)
+        # Of an array, that is all batches, and they may be sorted by kind.
+        count = sum(Batch.of(batch).clouds.shape[0] for batch in first)
+        for batch in map(Batch.of, first[:: max(count // _SURVEYED_CLOUDS, 1)]):
+            inputs = made = Clouds.of("clouds", batch.clouds, pad_value=self.pad_value)
+            if batch.targets is not None:
+                made = Clouds.of("clouds", batch.targets, pad_value=self.pad_value)
+                are_inputs &= np.array_equal(inputs.points, made.points)
+            own = own_frames(inputs, self.normalization)
+            placed = self.coordinates.place(own.apply(made.without_padding())).numpy()
+            clouds += [x for x in resample(placed, _LAYOUT_POINTS, rng) if np.isfinite(x).all()]
+        if clouds:
+            self.learn_layout(np.stack(clouds), are_inputs)
+        return data
 
     def _adopt(self, survey: Survey) -> None:
         normalization = self._given_normalization or survey.normalization

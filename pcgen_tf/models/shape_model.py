@@ -1,18 +1,24 @@
 """What every model that makes shapes offers once trained."""
 
 import functools
+import itertools
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from pcgen_tf import networks
+from pcgen_tf import meshing, networks, replicas
 from pcgen_tf.errors import InputError, ResultError, require_at_least, require_at_most
 from pcgen_tf.models.base import Trainable, in_batches
 from pcgen_tf.models.outlets import POINTS, TRIAL_BATCHES, Endpoint, Trial, View, in_float32
 from pcgen_tf.models.step import current_step
+from pcgen_tf.models.variables import value_of
+from pcgen_tf.networks.gaussians import drawing
+
+if TYPE_CHECKING:
+    import trimesh
 
 _MOST_SAMPLED_POINTS, _MOST_POINTS_IN_A_SHAPE, _MOST_STEPS = 2**29, 2**24, 10_000
 _LATENTS_AT_A_TIME, _POINTS_AT_A_TIME = 4096, 2**22
@@ -43,16 +49,46 @@ class ShapeModel(Trainable):
     def any_point_count(self) -> bool:
         return isinstance(self.decoder, networks.AnySizeGenerator)
 
-    def decode(self, latents: Any, num_points: int | None = None) -> np.ndarray:
-        """Turns latent vectors [..., L] into clouds [..., N, 3], like those it trained on."""
+    @property
+    def needs_layout(self) -> bool:
+        return any(not value_of(each.layout.learned) for each in self._laid_out_networks())
+
+    def learn_layout(self, clouds: np.ndarray, are_inputs: bool) -> None:
+        for network in self._laid_out_networks():
+            if value_of(network.layout.learned):
+                continue
+            if isinstance(network, networks.GaussianParts):
+                # The box of a partial scan says little of the whole shape's.
+                network.learn_layout(clouds, own_boxes=are_inputs)
+            else:
+                network.learn_layout(self.decoder.layout, clouds)
+            replicas.copy_from_chief(self.distribute_strategy, network.non_trainable_weights)
+
+    def _laid_out_networks(self) -> list[networks.GaussianParts | networks.PartEncoder]:
+        """Lists the decoders first, since an encoder follows their layout."""
+        kinds = networks.GaussianParts, networks.PartEncoder
+        return [each for kind in kinds for each in self.layers if isinstance(each, kind)]
+
+    @property
+    def mesh_points(self) -> int:
+        """The number of points from which a shape's mesh is made."""
+        return meshing.DENSE_POINTS if self.any_point_count else self.num_points
+
+    def decode(
+        self, latents: Any, num_points: int | None = None, normals: bool = False
+    ) -> np.ndarray:
+        """Turns latent vectors [..., L] into clouds [..., N, 3], like those it trained on.
+
+        With `normals`, each point has three more columns: its unit normal.
+        """
         latents, size = np.asarray(latents, np.float32), self.point_count(num_points)
         if latents.shape[-1:] != (self.latent_dim,):
             raise InputError(
                 f"Latent vectors must have shape [..., {self.latent_dim}]; got {latents.shape}."
             )
-        decoded = functools.partial(self.output_from, num_points=size)
+        decoded = functools.partial(self.output_from, num_points=size, normals=normals)
         clouds = in_batches(decoded, latents.reshape(-1, self.latent_dim), size)
-        return clouds.reshape(*latents.shape[:-1], size, 3)
+        return clouds.reshape(*latents.shape[:-1], *clouds.shape[1:])
 
     def sample(
         self,
@@ -64,19 +100,40 @@ class ShapeModel(Trainable):
         *,
         category: str | int | None = None,
         num_points: int | None = None,
+        normals: bool = False,
     ) -> np.ndarray:
         """Makes new clouds [count, N, 3]. With one seed, a larger count starts the same.
 
         Args:
             method: With `clouds` and `components`, it is for a `VAE`; see its `latent_batches`.
             category: A name or a synset, if the model has `class_names`; by default any.
-            num_points: Only the generator "deform" can make another number than it trained with.
+            num_points: The generators "gaussians" and "deform" can make any number.
+            normals: Adds three columns, each point's unit normal. It needs "gaussians".
         """
         latents = self.latent_batches(count, seed, method, clouds, components, category)
-        return np.concatenate(list(self.decode_batches(latents, count, num_points)))
+        return np.concatenate(list(self.decode_batches(latents, count, num_points, normals)))
+
+    def sample_meshes(
+        self,
+        count: int,
+        seed: int | None = None,
+        *,
+        category: str | int | None = None,
+        max_faces: int = meshing.MOST_FACES,
+    ) -> list["trimesh.Trimesh"]:
+        """Makes watertight meshes of the shapes that `sample` gives, in the same coordinates."""
+        require_at_least(1, count=count)
+        meshing.check_faces(max_faces)
+        latents = self.latent_batches(count, seed, category=category)
+        batches = self.decode_batches(latents, count, self.mesh_points)
+        return list(meshing.meshes_of(itertools.chain.from_iterable(batches), max_faces))
 
     def decode_batches(
-        self, latents: Iterable[np.ndarray], count: int, num_points: int | None = None
+        self,
+        latents: Iterable[np.ndarray],
+        count: int,
+        num_points: int | None = None,
+        normals: bool = False,
     ) -> Iterator[np.ndarray]:
         """Decodes batches of `count` latent vectors in all, a few clouds at a time."""
         require_at_least(1, count=count)
@@ -85,7 +142,9 @@ class ShapeModel(Trainable):
             raise InputError(f"{count} shapes are more than the limit of 2^29 points in one go.")
         each = max(_POINTS_AT_A_TIME // size, 1)
         return (
-            self.decode(x[at : at + each], size) for x in latents for at in range(0, len(x), each)
+            self.decode(x[at : at + each], size, normals)
+            for x in latents
+            for at in range(0, len(x), each)
         )
 
     def latent_batches(
@@ -106,17 +165,23 @@ class ShapeModel(Trainable):
             yield np.asarray(self.latents_from(self.noise(size, rng), own))
 
     def walk(
-        self, steps: int = 8, seed: int | None = None, category: str | int | None = None
+        self,
+        steps: int = 8,
+        seed: int | None = None,
+        category: str | int | None = None,
+        num_points: int | None = None,
     ) -> np.ndarray:
-        """Makes clouds [steps, N, 3] from one new shape to another, each as likely as a sample."""
+        """Makes clouds [steps, N, 3] from one new shape to another."""
         check_steps(steps)
+        labels = self.labels_for(1, seed, category)
+        return self.decode(self.path_between(self.noise(2, seed), steps, labels), num_points)
+
+    def path_between(self, ends: np.ndarray, steps: int, labels: np.ndarray | None) -> Any:
+        """Gives latent vectors [steps, L] from those of one noise [2, L] to those of another."""
         # A quarter circle between two draws of noise is standard normal all along.
         angles = np.linspace(0, np.pi / 2, steps, dtype=np.float32)
-        noise = np.stack([np.cos(angles), np.sin(angles)], axis=1) @ self.noise(2, seed)
-        labels = self.labels_for(1, seed, category)
-        return self.decode(
-            self.latents_from(noise, None if labels is None else labels.repeat(steps))
-        )
+        noise = np.stack([np.cos(angles), np.sin(angles)], axis=1) @ ends
+        return self.latents_from(noise, None if labels is None else labels.repeat(steps))
 
     def codes_of(self, clouds: Any) -> np.ndarray:
         """Returns the encoder's whole output, for clouds as `encode` takes them."""
@@ -129,14 +194,16 @@ class ShapeModel(Trainable):
         """
         return self.codes_of(clouds)[..., : self.latent_dim]
 
-    def reconstruct(self, clouds: Any) -> np.ndarray:
+    def reconstruct(self, clouds: Any, num_points: int | None = None) -> np.ndarray:
         """Encodes and decodes. Each result has the place and the size of its input."""
-        return self.decode(self.encode(clouds))
+        return self.decode(self.encode(clouds), num_points)
 
-    def interpolate(self, start: Any, end: Any, steps: int = 8) -> np.ndarray:
+    def interpolate(
+        self, start: Any, end: Any, steps: int = 8, num_points: int | None = None
+    ) -> np.ndarray:
         """Makes clouds [steps, N, 3] along the straight line between two clouds' latent vectors."""
         check_steps(steps)
-        return self.decode(np.linspace(self.encode(start), self.encode(end), steps))
+        return self.decode(np.linspace(self.encode(start), self.encode(end), steps), num_points)
 
     def labels_for(self, count: int, seed: int | None, category: str | int | None = None) -> Any:
         if category is not None:
@@ -152,8 +219,8 @@ class ShapeModel(Trainable):
         require_at_most(_MOST_POINTS_IN_A_SHAPE, num_points=num_points)
         if not self.any_point_count:
             raise InputError(
-                f"This model makes {self.num_points} points; only the generator 'deform' can make "
-                "another number."
+                f"This model makes {self.num_points} points; only the generators 'gaussians' and "
+                "'deform' can make another number."
             )
         return num_points
 
@@ -178,44 +245,63 @@ class ShapeModel(Trainable):
     def points_from(self, latents: tf.Tensor, network: keras.Model) -> tf.Tensor:
         """Runs a decoder for `call`, which in a step of training gives it that step's noise."""
         step = current_step()
-        if step and step.training and isinstance(network, networks.AnySizeGenerator):
+        if step and isinstance(network, networks.GaussianParts):
+            # A loss on the mixtures leaves the points unused, and a graph then never draws them.
+            mixtures = network.mixtures(latents)
+            step.terms["mixtures"] = mixtures
+            points = drawing.points_of(
+                mixtures, self.num_points, step.normal if step.training else None
+            )
+        elif step and step.training and isinstance(network, networks.AnySizeGenerator):
             points = network.draw(latents, self.num_points, step.normal)
         else:
             points = network(latents, training=bool(step and step.training))
         return tf.cast(points, tf.float32) + nan_unless_finite(latents)[:, None, None]
 
-    def output_from(self, latents: tf.Tensor, num_points: int | None = None) -> tf.Tensor:
+    def output_from(
+        self, latents: tf.Tensor, num_points: int | None = None, normals: bool = False
+    ) -> tf.Tensor:
         """Does what `decode` does, for one batch and in standard ops."""
         size = self.point_count(num_points)
         with in_float32(self.decoder):
+            if normals:
+                if not isinstance(self.decoder, networks.GaussianParts):
+                    raise InputError("Only the generator 'gaussians' gives normals.")
+                points, directions = self.decoder.draw_with_normals(latents, size)
+                points = self.coordinates.restore(points)
+                return tf.concat([points, tf.cast(directions, points.dtype)], axis=-1)
             if size == self.num_points:
                 return self.coordinates.restore(self.decoder(latents, training=False))
             return self.coordinates.restore(self.decoder.draw(latents, size))
 
-    def endpoints(self, num_points: int) -> Iterator[tuple[str, Endpoint]]:
+    def endpoints(self, num_points: int, normals: bool = False) -> Iterator[tuple[str, Endpoint]]:
         """Yields the functions that other programs get, by name."""
-        decode = functools.partial(self.output_from, num_points=num_points)
+        decode = functools.partial(self.output_from, num_points=num_points, normals=normals)
         spec = functools.partial(tf.TensorSpec, [None, self.latent_dim], tf.float32)
         noises = [self.noise(batch, seed=batch) for batch in TRIAL_BATCHES]
-        decoded = [({"z": z}, self.decode(z, num_points)) for z in noises]
+        decoded = [({"z": z}, self.decode(z, num_points, normals)) for z in noises]
         if not all(np.isfinite(clouds).all() for _, clouds in decoded):
             raise ResultError("The model gives points that are NaN or infinite.")
-        yield "decoder", Endpoint(decode, [spec("z")], POINTS, decoded)
+        hops = isinstance(self.decoder, networks.GaussianParts)
+        yield "decoder", Endpoint(decode, [spec("z")], POINTS, decoded, points_may_hop=hops)
         if self.prior_name:
             inputs = [spec("noise")]
             if self.class_names:
                 inputs.append(tf.TensorSpec([None], tf.int64, "label"))
-            trials = [self._sampling_trial(batch, num_points) for batch in TRIAL_BATCHES]
-            yield (
-                "sampler",
-                Endpoint(lambda *x: decode(self.latents_from(*x)), inputs, POINTS, trials),
-            )
+            trials = [self._prior_trial(batch) for batch in TRIAL_BATCHES]
+            sampled = [(given, self.decode(z, num_points, normals)) for given, z in trials]
 
-    def _sampling_trial(self, count: int, num_points: int) -> Trial:
+            def sample(*given: tf.Tensor) -> tf.Tensor:
+                return decode(self.latents_from(*given))
+
+            yield "sampler", Endpoint(sample, inputs, POINTS, sampled, points_may_hop=hops)
+            yield "prior", Endpoint(self.latents_from, inputs, "z", trials)
+
+    def _prior_trial(self, count: int) -> Trial:
         inputs = {"noise": self.noise(count, seed=count)}
         if self.class_names:
             inputs["label"] = self.labels_for(count, seed=count)
-        return inputs, self.sample(count, seed=count, num_points=num_points)
+        return inputs, np.concatenate(list(self.latent_batches(count, seed=count)))
 
     def views(self, samples: int, clouds: Any) -> Iterator[View]:
         if self.prior_name:

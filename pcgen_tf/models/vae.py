@@ -12,13 +12,16 @@ from pcgen_tf import replicas
 from pcgen_tf.data import ShapeSet
 from pcgen_tf.data.categories import key_of
 from pcgen_tf.errors import InputError, require_at_least, require_choice
+from pcgen_tf.losses import Likelihood
 from pcgen_tf.models.active_units import ActiveUnits
 from pcgen_tf.models.autoencoder import AutoEncoder
 from pcgen_tf.models.batches import Batch, first_batches, rewind
-from pcgen_tf.models.priors import PRIORS, Posteriors, Prior, RecentCodes
+from pcgen_tf.models.outlets import in_float32
+from pcgen_tf.models.priors import PRIORS, Posteriors, Prior, RecentCodes, new_prior, usual_prior
 from pcgen_tf.models.shape_model import batch_sizes
 from pcgen_tf.models.step import Step, Terms, current_step
 from pcgen_tf.models.variables import add_state, value_of
+from pcgen_tf.networks import PartEncoder
 
 _NEVER = -1
 _STANDARD_NORMAL = "standard normal"
@@ -34,7 +37,8 @@ class VAE(AutoEncoder):
 
     Args:
         beta: The KL term's weight. None, the default, makes it `relative_beta` times each cloud's
-            reconstruction loss, which suits the Chamfer distance and the EMD alike.
+            reconstruction loss, which suits the Chamfer distance and the EMD alike. Under the
+            likelihood it is `relative_beta` itself.
         relative_beta: Used when `beta` is None.
         epsilon: The KL, in nats, that costs nothing.
         warmup_steps: In training the weight rises from 0 over this many steps. Validation always
@@ -42,7 +46,8 @@ class VAE(AutoEncoder):
         prior_steps: Codes seldom fill the standard normal, and what decodes from the gaps is a
             blur. So `fit` ends by learning where they lie, in at most this many steps and no more
             than the model itself has trained. 0 keeps the standard normal as the prior.
-        prior: What learns that: "flow", "mixture" or "vae".
+        prior: What learns that: "parts", "flow", "mixture" or "vae". By default it is "parts" if
+            the decoder has them, and otherwise "flow".
         class_names: Such as `shapes.class_names`, to learn where each category lies. `fit` then
             needs labels or a dataset from `to_dataset`, and `sample` takes a `category`.
 
@@ -50,6 +55,7 @@ class VAE(AutoEncoder):
     """
 
     outputs_per_latent = 2
+    usual_generator = "gaussians"
     logged: ClassVar = (*AutoEncoder.logged, "kl", "kl_weight")
     headlines: ClassVar = {**AutoEncoder.headlines, "kl": "KL", "active_units": "units"}
 
@@ -61,30 +67,36 @@ class VAE(AutoEncoder):
         epsilon: float = 0.0,
         warmup_steps: int = 500,
         prior_steps: int = 8000,
-        prior: str = "flow",
+        prior: str | None = None,
         class_names: Sequence[str] = (),
         **kwargs: Any,
     ) -> None:
         require_at_least(0, beta=beta or 0, relative_beta=relative_beta)
         require_at_least(0, epsilon=epsilon, warmup_steps=warmup_steps, prior_steps=prior_steps)
-        require_choice("prior", prior, *PRIORS)
+        require_choice("prior", prior, None, *PRIORS)
         if class_names and not prior_steps:
             raise InputError(
                 "The categories are learned by the prior, so `prior_steps` cannot be 0."
             )
         super().__init__(*args, **kwargs)
-        self.prior_kind, self.class_names = prior, list(class_names)
+        self.prior_kind, self.class_names = prior or usual_prior(self.decoder), list(class_names)
         self.beta = beta
         self.relative_beta = relative_beta
         self.epsilon = epsilon
         self.warmup_steps = warmup_steps
         self.prior_steps = prior_steps
-        self.active_units = ActiveUnits(self.latent_dim)
+        # A box is measured and not learned, so it would hide a collapse.
+        is_measured = isinstance(self.encoder, PartEncoder)
+        self._learned_units = self.encoder.sizes.part_units if is_measured else self.latent_dim
+        self.active_units = ActiveUnits(self._learned_units)
         self.recent_codes = RecentCodes(self.latent_dim, len(class_names))
         self.prior_fitted_at = add_state(self, "prior_fitted_at", np.int64(_NEVER))
-        self.prior: Prior = PRIORS[prior](self.latent_dim, len(class_names), name="prior")
+        self.prior = self._new_prior(self.prior_kind)
         # Keras forgets a layer only when it leaves a list, and `fit_prior` may replace this one.
         self.prior_slot = [self.prior]
+
+    def _new_prior(self, kind: str) -> Prior:
+        return new_prior(kind, self.decoder, self.latent_dim, len(self.class_names))
 
     @property
     def prior_name(self) -> str:
@@ -117,6 +129,15 @@ class VAE(AutoEncoder):
         if (prior := self._current_prior()) is None:
             return noise
         return prior(noise, tf.zeros_like(noise[:, 0], tf.int64) if labels is None else labels)
+
+    def path_between(self, ends: np.ndarray, steps: int, labels: np.ndarray | None) -> Any:
+        prior = self._current_prior()
+        if prior is None or prior.is_smooth:
+            return super().path_between(ends, steps, labels)
+        start, end = np.asarray(
+            self.latents_from(ends, None if labels is None else labels.repeat(2))
+        )
+        return np.linspace(start, end, steps)
 
     def labels_for(self, count: int, seed: int | None, category: str | int | None = None) -> Any:
         """Gives those of one category; or with None, of each as often as it came in training."""
@@ -153,9 +174,10 @@ class VAE(AutoEncoder):
                 raise InputError("A VAE with `class_names` learns its prior from a ShapeSet.")
             labels = clouds.with_classes(self.class_names).labels
         if prior and prior != self.prior_kind:
+            other = self._new_prior(prior)
             self.prior_fitted_at.assign(_NEVER)
             self.prior_slot.pop()
-            self.prior = PRIORS[prior](self.latent_dim, len(self.class_names), name="prior")
+            self.prior = other
             self.prior_slot.append(self.prior)
             self.prior_kind = prior
         self._learn_prior(Posteriors(means, deviations, labels), steps, progress)
@@ -165,7 +187,10 @@ class VAE(AutoEncoder):
             self._learn_prior(self._training_posteriors(), steps, progress)
 
     def _learn_prior(self, posteriors: Posteriors, steps: int, progress: bool) -> None:
-        replicas.outside_strategy(lambda: self.prior.fit(posteriors, steps, self.seed, progress))
+        with in_float32(self.decoder):
+            replicas.outside_strategy(
+                lambda: self.prior.fit_to(posteriors, self.decoder, steps, self.seed, progress)
+            )
         self.prior_fitted_at.assign(self.steps_trained)
 
     def _training_posteriors(self) -> Posteriors:
@@ -199,7 +224,10 @@ class VAE(AutoEncoder):
         reconstruction = super().loss_terms(y, y_pred, step)["reconstruction"]
         mean, deviation = step.terms["mean"], step.terms["deviation"]
         kl = tf.reduce_sum((mean**2 + deviation**2 - 1) / 2 - tf.math.log(deviation), axis=-1)
-        if self.beta is None:
+        if self.beta is None and isinstance(self.loss, Likelihood):
+            # It is a logarithm already, so its changes are relative ones.
+            weight = self.relative_beta * tf.ones_like(reconstruction)
+        elif self.beta is None:
             weight = self.relative_beta * tf.stop_gradient(reconstruction)
         else:
             weight = self.beta * tf.ones_like(reconstruction)
@@ -209,7 +237,7 @@ class VAE(AutoEncoder):
         return {"loss": loss, "reconstruction": reconstruction, "kl": kl, "kl_weight": weight}
 
     def observe(self, step: Step, batch: Batch) -> None:
-        self.active_units.update_state(step.terms["mean"])
+        self.active_units.update_state(step.terms["mean"][:, : self._learned_units])
         if step.training:
             self.recent_codes.add(step, batch.labels if self.class_names else None)
 

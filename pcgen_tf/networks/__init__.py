@@ -3,6 +3,8 @@
 from pcgen_tf.networks.any_size import AnySizeGenerator
 from pcgen_tf.networks.backbones import BACKBONES, backbone, pointnet
 from pcgen_tf.networks.critics import critic
+from pcgen_tf.networks.encoders import encoder_for
+from pcgen_tf.networks.gaussians import GaussianParts, PartEncoder
 from pcgen_tf.networks.generators import GENERATORS, generator, output_limit
 from pcgen_tf.networks.parts import stated_shape
 
@@ -10,8 +12,11 @@ __all__ = [
     "BACKBONES",
     "GENERATORS",
     "AnySizeGenerator",
+    "GaussianParts",
+    "PartEncoder",
     "backbone",
     "critic",
+    "encoder_for",
     "generator",
     "output_limit",
     "pointnet",

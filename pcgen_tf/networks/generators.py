@@ -11,6 +11,7 @@ from pcgen_tf.errors import InputError, require_at_least
 from pcgen_tf.layers.base import LEAKY_SLOPE
 from pcgen_tf.layers.graph import NEIGHBORS
 from pcgen_tf.networks.deformation import Deformation
+from pcgen_tf.networks.gaussians import GaussianParts
 from pcgen_tf.networks.parts import build_named, dense, require_few_enough_weights
 
 _TREE_DEGREES = (1, 2, 2, 2, 2, 2)
@@ -103,6 +104,7 @@ def _multiple(name: str, num_points: int, step: int, least: int, *widths: Sequen
 
 GENERATORS: dict[str, Callable[..., keras.Model]] = {
     "fc": _fully_connected,
+    "gaussians": GaussianParts,
     "patches": _patches,
     "deform": Deformation,
     "tree": _tree,

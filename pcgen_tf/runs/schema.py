@@ -30,7 +30,7 @@ class Config(TrainingSettings):
         )
         # An empty section is one that is left out.
         given = {key: x for key, x in settings.items() if not (key == "loss" and x is None)}
-        return {**(family.defaults if family else {}), **given, "model": model}
+        return {**(family.defaults_for(dict(model), given) if family else given), "model": model}
 
     @field_validator("model", mode="before")
     @classmethod
@@ -45,6 +45,12 @@ class Config(TrainingSettings):
     def _check(self) -> Self:
         if self.loss is not None and "loss" not in self.model.defaults:
             raise ValueError(f"`loss` has no effect on the type {self.model.type}")
+        if (
+            self.loss
+            and self.loss.type == "likelihood"
+            and dict(self.model)["generator"] != "gaussians"
+        ):
+            raise ValueError("only the generator `gaussians` can be trained by likelihood")
         if not self.model.makes_samples:
             self.refuse_changed(("scoring",), "on a model that makes no samples")
         if not self.validation_fraction:

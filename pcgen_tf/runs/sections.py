@@ -23,6 +23,8 @@ def _as_names(value: Any) -> Any:
 
 
 _SHAPES_SEEN, _LEAST_EPOCHS, _MOST_EPOCHS = 150_000, 10, 240
+# The likelihood takes so many shapes in the time that a distance takes one.
+_LIKELIHOOD_SPEED = 4
 
 _Number = BeforeValidator(_not_true_or_false)
 Count = Annotated[int, _Number, Field(ge=1, le=1_000_000)]
@@ -53,16 +55,17 @@ Names = Annotated[tuple[str, ...], BeforeValidator(_as_names)]
 
 
 class LossSettings(Section):
-    type: Literal["emd", "chamfer", "blend"] = "blend"
+    type: Literal["likelihood", "emd", "chamfer", "blend"] = "blend"
     point_reduction: Literal["mean", "sum"] = "mean"
     tolerance: Annotated[Amount, Field(le=1)] = 0.15
     squared: bool = True
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        self.refuse_changed(
-            ("tolerance" if self.type == "chamfer" else "squared",), f"on {self.type}"
-        )
+        if self.type != "chamfer":
+            self.refuse_changed(("squared",), f"on {self.type}")
+        if self.type in ("chamfer", "likelihood"):
+            self.refuse_changed(("tolerance",), f"on {self.type}")
         return self
 
 
@@ -109,5 +112,7 @@ class TrainingSettings(Section):
     scoring: ScoringSettings = ScoringSettings()
 
     def epochs_for(self, shapes: int) -> int:
-        """Returns `epochs`; by default, what two cores do in 20 minutes for up to 15,000 shapes."""
-        return self.epochs or min(max(round(_SHAPES_SEEN / shapes), _LEAST_EPOCHS), _MOST_EPOCHS)
+        """Returns `epochs`; by default, what two cores do in 10 minutes for up to 15,000 shapes."""
+        speed = _LIKELIHOOD_SPEED if self.loss and self.loss.type == "likelihood" else 1
+        usual = max(round(speed * _SHAPES_SEEN / shapes), _LEAST_EPOCHS)
+        return self.epochs or min(usual, speed * _MOST_EPOCHS)

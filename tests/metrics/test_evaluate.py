@@ -11,8 +11,8 @@ from scipy.spatial.distance import jensenshannon
 from pcgen_tf import data, metrics, ops
 from pcgen_tf.errors import InputError, ScoreWarning
 from pcgen_tf.metrics import distances
-from pcgen_tf.metrics.novelty import sampling_noise
 from pcgen_tf.ops import set_kernels
+from pcgen_tf.ops.noise import sampling_noise
 from tests import references
 
 CHAIRS = data.make_shapes("chair", 120, 1024)

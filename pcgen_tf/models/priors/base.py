@@ -7,6 +7,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from pcgen_tf.layers.base import silu
 from pcgen_tf.models.adam import FusedAdam
 from pcgen_tf.progress import progress_bar
 
@@ -23,27 +24,49 @@ class Posteriors(NamedTuple):
 
     def weighted(self, weights: np.ndarray) -> "Posteriors":
         """Repeats or drops each shape in proportion to its weight [n]."""
-        ends = np.cumsum(weights, dtype=np.float64)
-        rows = np.searchsorted(ends, (np.arange(len(ends)) + 0.5) * ends[-1] / len(ends))
+        rows = in_proportion(weights, len(weights))
         return Posteriors(*(each[rows] for each in self))
+
+
+def in_proportion(weights: np.ndarray, count: int) -> np.ndarray:
+    """Lists `count` rows, each as often as its weight says."""
+    ends = np.cumsum(weights, dtype=np.float64)
+    return np.asarray(np.searchsorted(ends, (np.arange(count) + 0.5) * ends[-1] / count))
 
 
 class Prior(keras.layers.Layer):
     """Maps noise [B, L] and labels [B] to latent vectors, in standard ops.
 
     With no classes, 0 is the only label. Its weights are frozen to the model that holds it; only
-    `fit` changes them. A subclass works on codes of mean 0 and variance 1.
+    `fit_to` changes them.
     """
 
     description: str
+    # Whether noise that changes little gives latent vectors that change little.
+    is_smooth = True
 
     def __init__(self, latent_dim: int, classes: int, **kwargs: Any) -> None:
         super().__init__(dtype="float32", **kwargs)
         self.latent_dim, self.classes = latent_dim, classes
+
+    def add_shares(self) -> None:
+        if self.classes:
+            self.shares = self.add_weight((self.classes,), "ones", name="shares")
+
+    def fit_to(
+        self, codes: Posteriors, decoder: keras.Model, steps: int, seed: int, progress: bool
+    ) -> None:
+        raise NotImplementedError
+
+
+class CodePrior(Prior):
+    """A prior that learns from the codes alone. A subclass gets them at mean 0 and variance 1."""
+
+    def __init__(self, latent_dim: int, classes: int, **kwargs: Any) -> None:
+        super().__init__(latent_dim, classes, **kwargs)
         self.centre = self.add_weight((latent_dim,), "zeros", name="centre")
         self.spread = self.add_weight((latent_dim,), "ones", name="spread")
-        if classes:
-            self.shares = self.add_weight((classes,), "ones", name="shares")
+        self.add_shares()
         self.add_state()
         self.trainable = False
         self.built = True
@@ -59,6 +82,11 @@ class Prior(keras.layers.Layer):
 
     def call(self, noise: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
         return self.centre + self.spread * self.transport(noise, labels)
+
+    def fit_to(
+        self, codes: Posteriors, decoder: keras.Model, steps: int, seed: int, progress: bool
+    ) -> None:
+        self.fit(codes, steps, seed, progress)
 
     def fit(self, codes: Posteriors, steps: int, seed: int, progress: bool) -> None:
         means, deviations, labels = codes
@@ -87,11 +115,6 @@ class Prior(keras.layers.Layer):
                 hidden
             )
         return keras.layers.Dense(outputs, kernel_initializer="zeros", dtype="float32")(hidden)
-
-
-def silu(values: tf.Tensor) -> tf.Tensor:
-    # TensorFlow's own registers a gradient for each graph, which keeps that graph for good.
-    return values * tf.sigmoid(values)
 
 
 def minimize(

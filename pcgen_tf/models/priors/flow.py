@@ -6,7 +6,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from pcgen_tf.models.priors.base import Posteriors, Prior, minimize, silu
+from pcgen_tf.layers.base import silu
+from pcgen_tf.models.priors.base import CodePrior, Posteriors, minimize
 
 _INTEGRATION_STEPS = 12
 # The flow and the decoder both pull towards the average shape. On real shapes, codes with this much
@@ -16,7 +17,7 @@ _VARIANCE_GAIN = 1.15
 _WIDENINGS, _TRIAL_DRAWS = np.linspace(1, 1.25, 3), 1024
 
 
-class FlowPrior(Prior):
+class FlowPrior(CodePrior):
     """A network learns the velocity along straight lines from noise to codes."""
 
     description = "learned flow"

@@ -5,12 +5,12 @@ import math
 import numpy as np
 import tensorflow as tf
 
-from pcgen_tf.models.priors.base import Posteriors, Prior
+from pcgen_tf.models.priors.base import CodePrior, Posteriors
 
 _COMPONENTS, _LEAST_SHAPES_EACH, _MOST_ROUNDS = 32, 8, 50
 
 
-class MixturePrior(Prior):
+class MixturePrior(CodePrior):
     """Up to 32 components with full covariances for each class, fitted by EM."""
 
     description = "Gaussian mixture"

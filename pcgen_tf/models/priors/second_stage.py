@@ -3,10 +3,10 @@
 import keras
 import tensorflow as tf
 
-from pcgen_tf.models.priors.base import Posteriors, Prior, minimize
+from pcgen_tf.models.priors.base import CodePrior, Posteriors, minimize
 
 
-class SecondStagePrior(Prior):
+class SecondStagePrior(CodePrior):
     """It learns how much of each unit is noise, which sets the balance between its two terms."""
 
     description = "second-stage VAE"

@@ -52,6 +52,11 @@ class Family(Section):
 
     type: str
 
+    @classmethod
+    def defaults_for(cls, model: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+        """Returns the `given` settings with the family's defaults, which may depend on `model`."""
+        return {**cls.defaults, **given}
+
     def compiled_model(self, plan: Plan) -> models.Trainable:
         raise NotImplementedError
 
@@ -73,8 +78,6 @@ class Family(Section):
 class DecodingFamily(Family):
     """A family whose models turn latent vectors into clouds."""
 
-    # The generator's own number of latent units serves if this is None.
-    usual_latent_dim: ClassVar[int | None] = None
     # Whether "fc" keeps its points within 0.5 of the origin, unless its options say.
     bounded_fc: ClassVar[bool] = False
 
@@ -83,6 +86,10 @@ class DecodingFamily(Family):
     generator_options: Options = Field(default_factory=dict)
     decoder_widths: tuple[Width, ...] | None = None
 
+    def usual_latent_dim(self) -> int | None:
+        """The generator's own number of latent units serves if this is None."""
+        return None
+
     def decoder(self, plan: Plan) -> tuple[keras.Model, dict[str, Any]]:
         """Returns the network, and the arguments that every `ShapeModel` takes."""
         options = dict(self.generator_options)
@@ -90,7 +97,7 @@ class DecodingFamily(Family):
             options["widths"] = list(self.decoder_widths)
         if self.generator == "fc":
             options.setdefault("bounded", self.bounded_fc)
-        latent_dim = self.latent_dim or self.usual_latent_dim
+        latent_dim = self.latent_dim or self.usual_latent_dim()
         sizes = {"num_points": plan.settings.num_points, "latent_dim": latent_dim}
         network = plugins.network(
             self.generator, networks.generator, networks.GENERATORS, plan.imports, sizes, options

@@ -16,12 +16,13 @@ _ARGUMENTS = {"beta", "relative_beta", "epsilon", "warmup_steps", "prior_steps",
 class VAEFamily(AutoEncoderFamily):
     makes_samples: ClassVar[bool] = True
 
+    generator: str = "gaussians"
     beta: Amount | None = None
     relative_beta: Amount = 0.001
     epsilon: Amount = 0.0
     warmup_steps: Whole = 500
     prior_steps: Whole = 8000
-    prior: Literal["flow", "mixture", "vae"] = "flow"
+    prior: Literal["parts", "flow", "mixture", "vae"] | None = None
     conditional: bool = False
 
     @model_validator(mode="after")
