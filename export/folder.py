@@ -32,7 +32,7 @@ def export_decoder(
 ) -> dict[str, Any]:
     """Writes saved_model/, an ONNX file for each part, and manifest.json; returns the manifest.
 
-    The parts are the decoder, any prior alone and as a sampler, and any encoder. Each file is
+    The parts are the decoder, a sampler if there is a prior, and any encoder. Each file is
     loaded, run and compared with Keras first: if one fails, this raises `ResultError` and leaves
     nothing behind. An encoder that cannot be exported is left out, with a warning. The
     arguments `num_points` and `normals` are those of the model's `sample`.

@@ -81,7 +81,7 @@ def require_at_least(least: float, **values: float) -> None:
             raise InputError(f"`{name}` must be at least {least}; got {value}.")
 
 
-def require_at_most(most: int, **values: float) -> None:
+def require_at_most(most: float, **values: float) -> None:
     for name, value in values.items():
         if value > most:
             raise InputError(f"`{name}` is {value:,}, which is more than the limit of {most:,}.")

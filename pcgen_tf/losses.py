@@ -134,7 +134,7 @@ class Likelihood(CloudLoss):
 
     def __init__(
         self,
-        blur: float = 0.002,
+        blur: float = 0.003,
         *,
         point_reduction: str = "mean",
         pad_value: float | None = None,

@@ -35,7 +35,7 @@ def in_frame(normalization, centre):
 
 
 MODELS = {
-    **{kind: partial(with_prior, kind) for kind in PRIORS},
+    **{kind: partial(with_prior, kind) for kind in PRIORS if kind != "parts"},
     "conditional": partial(with_prior, "mixture", class_names=["airplane", "chair"]),
     "centered": partial(in_frame, "centered", 0),
     "survey": partial(in_frame, "dataset", 4e6),

@@ -1,5 +1,5 @@
 // Ties the controls to the sampler and the stage.
-import { Sampler, between, plyOf } from "./sampler.js";
+import { GlidingSampler, Sampler, plyOf, withoutNormals } from "./sampler.js";
 import { Stage } from "./stage.js";
 
 const ids = ["folder", "controls", "category", "draw", "blend", "download", "status"];
@@ -31,8 +31,13 @@ async function open() {
   }
   if (!model) throw new Error("It has no sampler.onnx; a plain auto-encoder draws no new shapes.");
   say("Opening.");
-  const opened = await Sampler.open(JSON.parse(await manifests[0].text()), await model.arrayBuffer());
-  await sampler?.session.release();
+  const manifest = JSON.parse(await manifests[0].text());
+  const [[prior], [decoder]] = [named("prior.onnx"), named("decoder.onnx")];
+  const opened =
+    prior && decoder
+      ? await GlidingSampler.open(manifest, await prior.arrayBuffer(), await decoder.arrayBuffer())
+      : await Sampler.open(manifest, await model.arrayBuffer());
+  await sampler?.release();
   sampler = opened;
   const names = sampler.manifest.class_names ?? [];
   category.replaceChildren(...names.map((name) => new Option(name)));
@@ -49,7 +54,8 @@ async function drawNew() {
 }
 
 async function show() {
-  points = await sampler.points(between(...ends, blend.valueAsNumber), category.selectedIndex);
+  const made = await sampler.between(...ends, blend.valueAsNumber, category.selectedIndex);
+  points = withoutNormals(made, sampler.manifest);
   stage.show(points, sampler.manifest.up ?? "y");
   say(`${sampler.manifest.model}, ${points.length / 3} points. Drag to turn, scroll to zoom.`);
 }

@@ -26,7 +26,7 @@ from pcgen_tf.ops.clouds import Clouds
 _FARTHEST, _SMALLEST = 20, 0.02
 # The likelihood is estimated from so many random points of each cloud. Its blur starts this wide,
 # so that a Gaussian feels points at a distance, and narrows to the loss's own in so many steps.
-_LIKELIHOOD_POINTS, _FIRST_BLUR, _NARROWING_STEPS = 384, 0.02, 2000
+_LIKELIHOOD_POINTS, _FIRST_BLUR, _NARROWING_STEPS = 384, 0.02, 1000
 _POINTNET_POINTS, _USUAL_WARP = 384, 0.02
 _NAMED_LOSSES = {
     "likelihood": losses.Likelihood,

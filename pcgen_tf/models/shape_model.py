@@ -173,15 +173,15 @@ class ShapeModel(Trainable):
     ) -> np.ndarray:
         """Makes clouds [steps, N, 3] from one new shape to another."""
         check_steps(steps)
-        labels = self.labels_for(1, seed, category)
-        return self.decode(self.path_between(self.noise(2, seed), steps, labels), num_points)
-
-    def path_between(self, ends: np.ndarray, steps: int, labels: np.ndarray | None) -> Any:
-        """Gives latent vectors [steps, L] from those of one noise [2, L] to those of another."""
-        # A quarter circle between two draws of noise is standard normal all along.
-        angles = np.linspace(0, np.pi / 2, steps, dtype=np.float32)
-        noise = np.stack([np.cos(angles), np.sin(angles)], axis=1) @ ends
-        return self.latents_from(noise, None if labels is None else labels.repeat(steps))
+        noise, label = self.noise(2, seed), self.labels_for(1, seed, category)
+        if self.prior_is_smooth:
+            # A quarter circle between two draws of noise is standard normal all along.
+            angles = np.linspace(0, np.pi / 2, steps, dtype=np.float32)
+            noise = np.stack([np.cos(angles), np.sin(angles)], axis=1) @ noise
+        latents = self.latents_from(noise, None if label is None else label.repeat(len(noise)))
+        if not self.prior_is_smooth:
+            latents = np.linspace(latents[0], latents[1], steps)
+        return self.decode(latents, num_points)
 
     def codes_of(self, clouds: Any) -> np.ndarray:
         """Returns the encoder's whole output, for clouds as `encode` takes them."""
@@ -232,6 +232,11 @@ class ShapeModel(Trainable):
     def prior_name(self) -> str | None:
         """What `latents_from` does; None if the model cannot turn noise into new shapes."""
         return "standard normal"
+
+    @property
+    def prior_is_smooth(self) -> bool:
+        """Whether noise that changes little gives shapes that change little."""
+        return True
 
     def latents_from(self, noise: Any, labels: Any = None) -> Any:
         """Applies the prior to standard normal noise [B, L], in standard ops."""
@@ -295,7 +300,9 @@ class ShapeModel(Trainable):
                 return decode(self.latents_from(*given))
 
             yield "sampler", Endpoint(sample, inputs, POINTS, sampled, points_may_hop=hops)
-            yield "prior", Endpoint(self.latents_from, inputs, "z", trials)
+            if not self.prior_is_smooth:
+                # An app then needs the latent vectors, to glide between two samples.
+                yield "prior", Endpoint(self.latents_from, inputs, "z", trials)
 
     def _prior_trial(self, count: int) -> Trial:
         inputs = {"noise": self.noise(count, seed=count)}

@@ -130,14 +130,10 @@ class VAE(AutoEncoder):
             return noise
         return prior(noise, tf.zeros_like(noise[:, 0], tf.int64) if labels is None else labels)
 
-    def path_between(self, ends: np.ndarray, steps: int, labels: np.ndarray | None) -> Any:
-        prior = self._current_prior()
-        if prior is None or prior.is_smooth:
-            return super().path_between(ends, steps, labels)
-        start, end = np.asarray(
-            self.latents_from(ends, None if labels is None else labels.repeat(2))
-        )
-        return np.linspace(start, end, steps)
+    @property
+    def prior_is_smooth(self) -> bool:
+        source = self._prior_source()
+        return not isinstance(source, Prior) or source.is_smooth
 
     def labels_for(self, count: int, seed: int | None, category: str | int | None = None) -> Any:
         """Gives those of one category; or with None, of each as often as it came in training."""

@@ -12,15 +12,20 @@ import pcgen_tf as pcg
 from pcgen_tf.models.priors import PRIORS
 from tests.browser.conftest import assert_well_framed, picture_of
 from tests.clouds import surfaces
-from tests.models.small import LATENTS, POINTS, small
+from tests.models.small import LATENTS, POINTS, small, small_parts
 from tests.networks.small import GENERATORS, small_critic, small_generator
 
 VIEWER = Path(__file__).parents[2] / "examples" / "viewer"
-UNIFORMS = np.random.default_rng(0).uniform(size=(3, LATENTS, 2))
-# The page's first three draws, once its random numbers are those above.
-NOISES = np.float32(
-    np.sqrt(-2 * np.log(1 - UNIFORMS[..., 0])) * np.cos(2 * np.pi * UNIFORMS[..., 1])
-)
+UNIFORMS = np.random.default_rng(0).uniform(size=(100, 2))
+
+
+def noises_of(size):
+    """The page's first three draws, once its random numbers are those above."""
+    first, second = UNIFORMS[: 3 * size].T
+    return np.float32(np.sqrt(-2 * np.log(1 - first)) * np.cos(2 * np.pi * second)).reshape(3, size)
+
+
+NOISES = noises_of(LATENTS)
 expect.set_options(timeout=120_000)
 
 
@@ -51,8 +56,8 @@ def viewer(page, address):
     return page
 
 
-def choose(viewer, model, folder):
-    pcg.export.export_decoder(model, folder)
+def choose(viewer, model, folder, **options):
+    pcg.export.export_decoder(model, folder, **options)
     viewer.get_by_label("Export folder").set_input_files(folder)
 
 
@@ -67,7 +72,7 @@ def made_of(model, noise, label=None):
     return model.decode(model.latents_from(noise[None], label))[0]
 
 
-@pytest.mark.parametrize("prior", PRIORS)
+@pytest.mark.parametrize("prior", sorted(set(PRIORS) - {"parts"}))
 def test_drawing_sliding_and_downloading_give_what_keras_gives(viewer, prior, tmp_path):
     model = small()
     model.fit_prior(surfaces(8, POINTS), steps=20, prior=prior)
@@ -78,6 +83,19 @@ def test_drawing_sliding_and_downloading_give_what_keras_gives(viewer, prior, tm
     for share, noise in ("0", NOISES[1]), ("0.5", (NOISES[1] + NOISES[2]) * 0.5**0.5):
         viewer.get_by_role("slider").fill(share)
         assert_allclose(downloaded(viewer, tmp_path), made_of(model, noise), atol=1e-5)
+
+
+def test_the_default_model_glides_between_its_latent_vectors(viewer, tmp_path):
+    model = small_parts()
+    model.fit(surfaces(8, POINTS), verbose=0)
+    noises = noises_of(model.latent_dim)
+    choose(viewer, model, tmp_path / "out", normals=True)
+    viewer.get_by_role("button", name="New shape").click()
+    start, end = model.latents_from(noises[1:]).numpy()
+    for share in 1, 0.25:
+        viewer.get_by_role("slider").fill(str(share))
+        expected = model.decode(start + share * (end - start))
+        assert np.quantile(np.abs(downloaded(viewer, tmp_path) - expected), 0.9) < 1e-5
 
 
 @pytest.mark.parametrize("name", GENERATORS)

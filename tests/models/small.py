@@ -17,6 +17,15 @@ def small(kind=models.VAE, pooling="mix", **options):
     )
 
 
+def small_parts(kind=models.VAE, points=POINTS, latent_dim=22, gaussians=16, **options):
+    """The default VAE's networks, with two parts."""
+    keras.utils.set_random_seed(0)
+    decoder = networks.generator("gaussians", points, latent_dim, widths=[32], gaussians=gaussians)
+    model = kind(decoder=decoder, encoder=networks.encoder_for(decoder, [16]), **options)
+    model.compile(models.FusedAdam(0.005))
+    return model
+
+
 def assert_same_weights(first, second, atol=0):
     for ours, theirs in zip(first.get_weights(), second.get_weights(), strict=True):
         np.testing.assert_allclose(ours, theirs, atol=atol, rtol=0)

@@ -22,7 +22,7 @@ _PART_NOISE, _PROPORTION_NOISE = 0.1, 0.04
 # A sample's box lies on the line through its two shapes' boxes, at most so far from the middle.
 _BOX_REACH = 0.6
 # If nearly all codes lie within a few deviations of another, the data has come round again.
-_TWIN_DEVIATIONS, _REPEATED_SHARE = 2.0, 0.9
+_TWIN_DEVIATIONS, _LEAST_DEVIATION, _REPEATED_SHARE = 2.0, 0.1, 0.9
 
 
 class PartsPrior(Prior):
@@ -132,7 +132,9 @@ def _distinct(codes: Posteriors, rng: np.random.Generator) -> tuple[np.ndarray, 
     kept = np.sort(rng.permutation(len(rows))[:_MOST_SHAPES])
     rows, counts = rows[kept], counts[kept]
     means, labels = codes.means[rows], codes.labels[rows]
-    in_deviations = (means - means.mean(axis=0)) / codes.deviations.mean(axis=0)
+    in_deviations = (means - means.mean(axis=0)) / np.maximum(
+        codes.deviations.mean(axis=0), _LEAST_DEVIATION
+    )
     twins = squared_distances(in_deviations) < _TWIN_DEVIATIONS**2 * means.shape[1]
     twins &= labels[:, None] == labels
     if np.mean(twins.sum(axis=1) > 1) > _REPEATED_SHARE:

@@ -40,7 +40,7 @@ class GaussianParts(AnySizeGenerator):
         self,
         num_points: int = 2048,
         latent_dim: int = LATENT_DIM,
-        widths: Sequence[int] = (256, 256),
+        widths: Sequence[int] = (256, 128),
         parts: int | None = None,
         gaussians: int | None = None,
         name: str = "gaussians",

@@ -21,6 +21,8 @@ _DENSITY_BLUR = 0.11
 _FAINTEST = 0.2
 # The others' weights are divided by this power of their density.
 _EVENING = 0.35
+# A normal points away from the mass within about this many of the shape's deviations.
+_NEARBY = 0.15
 
 
 def points_of(mixtures: tf.Tensor, count: int, noise: Noise | None = None) -> tf.Tensor:
@@ -33,8 +35,7 @@ def points_and_normals_of(mixtures: tf.Tensor, count: int) -> tuple[tf.Tensor, t
     """Draws clouds [B, count, 3], and unit normals that point away from the mass nearby."""
     owners = _owners(mixtures, count)
     centres, offsets = _placed(mixtures, owners, count, None)
-    # A disc's side is that of its field. Around a rod, the point's own place gives the direction.
-    guesses = _unit(offsets) + _gathered(_outward(mixtures), owners)
+    guesses = _unit(offsets + _gathered(_from_the_mass_nearby(mixtures), owners))
     across = _gathered(_thin_directions(mixtures), owners)
     return centres + offsets, _unit(_combined(across, guesses))
 
@@ -109,8 +110,8 @@ def _combined(vectors: tf.Tensor, amounts: tf.Tensor) -> tf.Tensor:
     return first * amounts[..., 0:1] + second * amounts[..., 1:2] + third * amounts[..., 2:3]
 
 
-def _unit(vectors: tf.Tensor, axis: int = -1) -> tf.Tensor:
-    return vectors * tf.math.rsqrt(tf.reduce_sum(vectors**2, axis, keepdims=True) + 1e-30)
+def _unit(vectors: tf.Tensor) -> tf.Tensor:
+    return vectors * tf.math.rsqrt(tf.reduce_sum(vectors**2, -1, keepdims=True) + 1e-30)
 
 
 def _variances(mixtures: tf.Tensor) -> tf.Tensor:
@@ -143,12 +144,12 @@ def _thin_directions(mixtures: tf.Tensor) -> tf.Tensor:
     return tf.transpose(matrices, [0, 2, 1])
 
 
-def _outward(mixtures: tf.Tensor) -> tf.Tensor:
-    """Returns unit vectors [B, 3, M]. The field of a charged closed surface points out of it."""
-    centres = mixtures[:, CENTRE] * tf.math.rsqrt(_variances(mixtures))[:, None]
-    offsets = [x[:, :, None] - x[:, None] for x in tf.unstack(centres, 3, axis=1)]
-    nearness = tf.math.rsqrt(sum(x * x for x in offsets) + _DENSITY_BLUR**2)
-    pushes = evened_weights(mixtures)[:, None] * nearness * nearness * nearness
-    field = tf.stack([tf.reduce_sum(pushes * x, axis=2) for x in offsets], axis=1)
-    # A lone flat sheet has no outside, and this gives all of it the same one.
-    return _unit(field + np.array([[0.011], [0.023], [0.017]], np.float32), axis=1)
+def _from_the_mass_nearby(mixtures: tf.Tensor) -> tf.Tensor:
+    """Returns each centre's offset [B, 3, M] from the mean of the centres around it."""
+    variances = _variances(mixtures)[:, None]
+    offsets = [x[:, :, None] - x[:, None] for x in tf.unstack(mixtures[:, CENTRE], 3, axis=1)]
+    squares = sum(x * x for x in offsets) / (2 * _NEARBY**2 * variances)
+    shares = tf.nn.softmax(tf.math.log(evened_weights(mixtures) + 1e-30)[:, None] - squares)
+    means = tf.stack([tf.reduce_sum(shares * x, axis=2) for x in offsets], axis=1)
+    # A lone flat sheet has no outside, and this gives it a side.
+    return means + tf.sqrt(variances) * np.array([[1e-4], [3e-4], [2e-4]], np.float32)

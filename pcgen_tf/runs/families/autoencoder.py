@@ -11,7 +11,7 @@ from pcgen_tf.runs.families.base import DecodingFamily, Plan
 from pcgen_tf.runs.sections import Amount, Count, LossSettings, Width
 
 _LATENT_DIM = 32
-_FOR_GAUSSIANS = {"batch_size": 32, "learning_rate": 0.003}
+_FOR_GAUSSIANS = {"batch_size": 64, "learning_rate": 0.003}
 
 
 class AutoEncoderFamily(DecodingFamily):
@@ -56,7 +56,9 @@ class AutoEncoderFamily(DecodingFamily):
             **arguments,
         )
         loss = _loss(plan.settings.loss or LossSettings())
-        model.compile(models.FusedAdam(plan.rate(plan.steps)), loss)
+        # The likelihood's gradients grow as its Gaussians narrow, which a short memory follows.
+        memory = 0.99 if isinstance(loss, losses.Likelihood) else 0.999
+        model.compile(models.FusedAdam(plan.rate(plan.steps), beta_2=memory), loss)
         return model
 
     def model_from(self, plan: Plan, **arguments: Any) -> models.AutoEncoder:
