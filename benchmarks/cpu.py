@@ -24,6 +24,7 @@ from tensorflow_graphics.nn.loss import chamfer_distance as graphics_chamfer
 from benchmarks import peers
 from benchmarks.common import beside, milliseconds, print_table, real_pairs
 from pcgen_tf import callbacks, data, export, losses, models, networks, ops, runs
+from pcgen_tf.ops.likelihood import log_likelihood
 from pcgen_tf.runs.families.base import Plan
 from tests.clouds import hard_pairs
 
@@ -46,7 +47,7 @@ def with_gradients(distance: Callable[..., Any], a: Any, b: Any, xla: bool = Fal
         with tf.GradientTape() as tape:
             tape.watch([a, b])
             values = distance(a, b)
-        return values, tape.gradient(values, [a, b])
+        return values, [x for x in tape.gradient(values, [a, b]) if x is not None]
 
     inputs = tf.constant(a), tf.constant(b)
     return lambda: compute(*inputs)[0].numpy()
@@ -95,6 +96,27 @@ def emd_rows(a: np.ndarray, b: np.ndarray) -> Iterator[Row]:
         ours, taken, exact = time_beside(run, peers.pot_emd, a, b)
         np.testing.assert_allclose(run(), exact, rtol=tolerance)
         yield [f"EMD within {tolerance:g}", milliseconds(ours), "POT emd2", beside(taken, ours)]
+
+
+def likelihood_rows(a: np.ndarray, b: np.ndarray) -> Iterator[Row]:
+    """As in a step of the default VAE: 384 points of each cloud, under 480 Gaussians."""
+    vae = models.VAE(prior_steps=0)
+    vae.compile()
+    vae.fit(np.concatenate([a, b]), epochs=150, verbose=0)
+    mixtures, shares = vae.decoder.mixtures(vae.encode(a)), np.ones((len(a), 384), np.float32)
+
+    def compiled(points: tf.Tensor, mixtures: tf.Tensor) -> tf.Tensor:
+        return log_likelihood(points, mixtures, shares, 0.003)
+
+    def plain(points: tf.Tensor, mixtures: tf.Tensor) -> tf.Tensor:
+        with ops.library.standard_ops():
+            return compiled(points, mixtures)
+
+    run = with_gradients(compiled, a[:, :384], mixtures)
+    forms = [with_gradients(plain, a[:, :384], mixtures, xla) for xla in (True, False)]
+    np.testing.assert_allclose(run(), forms[0](), rtol=1e-4)
+    ours, faster = wall_time(run), min(map(wall_time, forms))
+    yield ["the likelihood", milliseconds(ours), "standard ops", beside(faster, ours)]
 
 
 def plain_keras_step(vae: models.VAE, xla: bool) -> Callable[[tf.Tensor], Any]:
@@ -154,14 +176,14 @@ def precision_rows(a: np.ndarray, _: np.ndarray) -> Iterator[Row]:
         batches = tf.data.Dataset.from_tensors(a[:batch]).repeat(steps)
         return partial(model.fit, batches, verbose=0)
 
-    for config, batch in ("vae", 16), ("gan_paper", 32):
+    for config, batch in ("vae", 32), ("gan_paper", 32):
         fits = [fit_of(config, batch, each) for each in ("mixed_bfloat16", "float32")]
         half, full = np.median([[wall_time(fit, 1) / steps for fit in fits] for _ in range(3)], 0)
         yield [f"a `{config}` step in bfloat16", milliseconds(half), "float32", beside(full, half)]
 
 
 def watching_rows(a: np.ndarray, b: np.ndarray) -> Iterator[Row]:
-    """An eighth of a default run on 512 shapes: 30 epochs, and one of its ten sets of pictures."""
+    """An eighth of a default run on 512 shapes: 120 epochs, and one of its ten sets of pictures."""
     spent = []
 
     def timed(name: str) -> Callable[..., None]:
@@ -185,7 +207,7 @@ def watching_rows(a: np.ndarray, b: np.ndarray) -> Iterator[Row]:
         ),
     ):
         start = time.perf_counter()
-        runs.train(runs.load_config("vae", ["epochs=30"]), shapes, out, progress=False)
+        runs.train(runs.load_config("vae", ["epochs=120"]), shapes, out, progress=False)
         whole = time.perf_counter() - start
     share = f"{milliseconds(1e3 * whole)} ({sum(spent) / whole:.1%})"
     yield ["logging and checkpoints", milliseconds(1e3 * sum(spent)), "the whole run", share]
@@ -255,7 +277,7 @@ def hard_rows(a: np.ndarray, b: np.ndarray) -> Iterator[Row]:
 
 def main() -> None:
     tf.config.set_visible_devices([], "GPU")
-    works = {"chamfer": chamfer_rows, "emd": emd_rows, "step": step_rows}
+    works = {"chamfer": chamfer_rows, "emd": emd_rows, "step": step_rows, "likelihood": likelihood_rows}
     works |= {"large": large_rows, "others": other_rows, "watching": watching_rows}
     works |= {"single": single_rows, "export": export_rows, "precision": precision_rows}
     parser = argparse.ArgumentParser(description=__doc__)

@@ -51,6 +51,7 @@ def function_works(clouds: np.ndarray) -> Works:
     yield "ShapeSet.split", lambda: shapes.split(0.1)
     yield "VAE.fit, one epoch", lambda: vae.fit(shapes.to_dataset(), verbose=0)
     yield "VAE.sample", lambda: vae.sample(count)
+    yield "VAE.sample_meshes, 4", lambda: vae.sample_meshes(4)
     yield "VAE.encode", lambda: vae.encode(clouds)
     yield "VAE.reconstruct", lambda: vae.reconstruct(clouds)
     yield "VAE.save", lambda: vae.save("vae.keras")

@@ -68,20 +68,21 @@ class Experiments:
         self.compare_models("betas", {f"beta {x}": self.paper_vae(x, 0) for x in (1, 100, 10000)})
 
     def default(self) -> None:
-        """Our recipe, given no more epochs than the paper's."""
-        self.compare_models("default", {"vae": self.trained("default", "vae")})
+        """A decoder of points with a learned prior, given no more epochs than the paper's."""
+        vae = self.trained("default", "vae", "model.generator=patches")
+        self.compare_models("default", {"vae": vae})
 
     def priors(self) -> None:
         """Our recipe in full, under each prior."""
         settings = pcg.runs.load_config("vae")
         shapes = pcg.runs.load_shapes(settings, self.airplanes)
         vae, count = pcg.runs.train(settings, shapes, self.out / "recipe"), len(self.test)
-        flow = vae.sample(count, 0)
+        parts = vae.sample(count, 0)
         sets = {"standard normal": (vae, vae.sample(count, 0, "normal"))}
-        for prior in ("mixture", "vae"):
+        for prior in ("mixture", "vae", "flow"):
             vae.fit_prior(shapes, prior=prior)
             sets[prior] = vae, vae.sample(count, 0)
-        self.compare("priors", {**sets, "flow": (vae, flow)})
+        self.compare("priors", {**sets, "parts": (vae, parts)})
 
     def compare_models(self, name: str, vaes: dict[str, Any]) -> None:
         self.compare(name, {key: (x, x.sample(len(self.test), 0)) for key, x in vaes.items()})

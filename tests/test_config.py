@@ -158,3 +158,24 @@ def test_a_new_family_needs_only_its_line_in_the_registry(monkeypatch, tmp_path)
     model = runs.train(config, tiny_shapes(), tmp_path, progress=False)
     assert (model.encoder.output_shape, int(model.steps_trained)) == ((None, 12), 3)
     assert load_config(tmp_path / "config.yaml") == config
+
+
+@pytest.mark.parametrize(
+    ("overrides", "loss", "batch_size"),
+    [
+        ([], "likelihood", 64),
+        (["loss.type=chamfer"], "chamfer", 64),
+        (["loss.tolerance=0.05"], "blend", 64),
+        (["model.generator=patches"], "blend", 16),
+        (["model.type=autoencoder"], "blend", 16),
+        (["model.type=autoencoder", "model.generator=gaussians"], "likelihood", 64),
+    ],
+)
+def test_the_defaults_follow_the_generator(overrides, loss, batch_size):
+    config = runs.load_config("vae", overrides)
+    assert (config.loss.type, config.batch_size) == (loss, batch_size)
+
+
+def test_the_likelihood_is_refused_for_a_generator_of_points():
+    with pytest.raises(InputError, match="only the generator `gaussians`"):
+        runs.load_config("vae", ["model.generator=fc", "loss.type=likelihood"])

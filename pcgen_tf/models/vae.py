@@ -222,7 +222,8 @@ class VAE(AutoEncoder):
         kl = tf.reduce_sum((mean**2 + deviation**2 - 1) / 2 - tf.math.log(deviation), axis=-1)
         if self.beta is None and isinstance(self.loss, Likelihood):
             # It is a logarithm already, so its changes are relative ones.
-            weight = self.relative_beta * tf.ones_like(reconstruction)
+            points = self.num_points if self.loss.point_reduction == "sum" else 1
+            weight = self.relative_beta * points * tf.ones_like(reconstruction)
         elif self.beta is None:
             weight = self.relative_beta * tf.stop_gradient(reconstruction)
         else:
