@@ -277,7 +277,12 @@ def hard_rows(a: np.ndarray, b: np.ndarray) -> Iterator[Row]:
 
 def main() -> None:
     tf.config.set_visible_devices([], "GPU")
-    works = {"chamfer": chamfer_rows, "emd": emd_rows, "step": step_rows, "likelihood": likelihood_rows}
+    works = {
+        "chamfer": chamfer_rows,
+        "emd": emd_rows,
+        "step": step_rows,
+        "likelihood": likelihood_rows,
+    }
     works |= {"large": large_rows, "others": other_rows, "watching": watching_rows}
     works |= {"single": single_rows, "export": export_rows, "precision": precision_rows}
     parser = argparse.ArgumentParser(description=__doc__)

@@ -96,5 +96,10 @@ PCGEN_API const char* pcgen_cpu_likelihood(PcgenFeatures clouds, const float* sh
 
 // grids [batch, side^3], with z the fastest: each point within [0, side - 1] spreads a mass of 1
 // over the eight nodes around it, linearly. Other points count as on the nearest face.
-PCGEN_API const char* pcgen_cpu_splat(PcgenFeatures clouds, int side, float* grids,
-                                      PcgenThreads threads);
+// Given `moves`, shaped as the clouds are, it gives the rate at which those change the grids.
+PCGEN_API const char* pcgen_cpu_splat(PcgenFeatures clouds, const float* moves, int side,
+                                      float* grids, PcgenThreads threads);
+
+// The transpose of that rate: at each point, the gradient of its grid's linear interpolation.
+PCGEN_API const char* pcgen_cpu_grid_slopes(PcgenFeatures clouds, const float* grids, int side,
+                                            float* slopes, PcgenThreads threads);

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from pcgen_tf import cli, data, runs
-from pcgen_tf.errors import InputError
+from pcgen_tf import cli, data
 from pcgen_tf.runs.verdict import verdict_on
 
 POINTS = 512

@@ -142,6 +142,12 @@ const char* pcgen_cpu_likelihood(PcgenFeatures clouds, const float* shares, Pcge
       [&] { InUse().load()->likelihood(clouds, shares, mixtures, sums, slopes, threads); });
 }
 
-const char* pcgen_cpu_splat(PcgenFeatures clouds, int side, float* grids, PcgenThreads threads) {
-  return StatusOf([&] { InUse().load()->splat(clouds, side, grids, threads); });
+const char* pcgen_cpu_splat(PcgenFeatures clouds, const float* moves, int side, float* grids,
+                            PcgenThreads threads) {
+  return StatusOf([&] { InUse().load()->splat(clouds, moves, side, grids, threads); });
+}
+
+const char* pcgen_cpu_grid_slopes(PcgenFeatures clouds, const float* grids, int side, float* slopes,
+                                  PcgenThreads threads) {
+  return StatusOf([&] { InUse().load()->grid_slopes(clouds, grids, side, slopes, threads); });
 }

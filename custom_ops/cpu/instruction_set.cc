@@ -80,6 +80,7 @@ const InstructionSet PCGEN_ISA{PCGEN_STRING(PCGEN_ISA),
                                MaskedSums,
                                MaskedSpread,
                                Likelihood,
-                               SplatClouds};
+                               SplatClouds,
+                               GridSlopes};
 
 }  // namespace pcgen::cpu

@@ -30,7 +30,8 @@ struct InstructionSet {
   void (*masked_spread)(const PcgenFeatures&, const int*, int, float*, const PcgenThreads&);
   void (*likelihood)(const PcgenFeatures&, const float*, const PcgenMixtures&, float*, float*,
                      const PcgenThreads&);
-  void (*splat)(const PcgenFeatures&, int, float*, const PcgenThreads&);
+  void (*splat)(const PcgenFeatures&, const float*, int, float*, const PcgenThreads&);
+  void (*grid_slopes)(const PcgenFeatures&, const float*, int, float*, const PcgenThreads&);
 };
 
 extern const InstructionSet baseline, avx2, avx512;

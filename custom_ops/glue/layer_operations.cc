@@ -97,6 +97,15 @@ const char* SplatSizes(Call* c) {
   return c->option > 256 ? "A grid may have at most 256 nodes along a side." : OrderSizes(c);
 }
 
+Shapes GridShapes(const Call& c) { return {{c.Size(0, 0), c.Count() * c.Count() * c.Count()}}; }
+
+const char* MoveSizes(Call* c) { return c->shapes[1] == c->shapes[0] ? SplatSizes(c) : kMisfit; }
+
+const char* GridSizes(Call* c) {
+  if (const char* problem = SplatSizes(c)) return problem;
+  return c->shapes[1] == GridShapes(*c)[0] ? nullptr : kMisfit;
+}
+
 int Count(const Call& c) { return static_cast<int>(c.option); }
 int LastSize(const Call& c, int input) { return static_cast<int>(c.shapes[input][2]); }
 Shapes NeighborShapes(const Call& c) { return {{c.Size(0, 0), c.Size(0, 1), c.Count()}}; }
@@ -118,67 +127,77 @@ Shapes SpreadShapes(const Call& c) {
 }  // namespace
 
 std::vector<Operation> LayerOperations() {
-  return {{"PcgenPartnerDistances", "squared", PartnerSizes,
-           [](const Call& c) { return Shapes{c.Rows()}; }, PartnerDistances<false>},
-          {"PcgenPartnerSums", "squared", PartnerSizes,
-           [](const Call& c) { return Shapes{{c.Size(0, 0)}}; }, PartnerDistances<true>},
-          {"PcgenPartnerSlopes", "squared", PartnerSizes,
-           [](const Call& c) { return Shapes{ShapeOf(c, 0), ShapeOf(c, 1)}; },
-           [](const Call& c, PcgenThreads threads) {
-             return pcgen_cpu_partner_slopes(PartnersOf(c, c.shapes[3].size() == 1),
-                                             Floats(c.inputs[3]), Floats(c.outputs[0]),
-                                             Floats(c.outputs[1]), threads);
-           }},
-          {"PcgenNeighbors", "count", NeighborSizes, NeighborShapes,
-           [](const Call& c, PcgenThreads threads) {
-             return pcgen_cpu_neighbors(FeaturesOf(c, 0), FeaturesOf(c, 1), Count(c),
-                                        Ints(c.outputs[0]), threads);
-           }},
-          {"PcgenBallQuery", "count", BallSizes, NeighborShapes,
-           [](const Call& c, PcgenThreads threads) {
-             return pcgen_cpu_ball_query(FeaturesOf(c, 0), FeaturesOf(c, 1), *Floats(c.inputs[2]),
-                                         Count(c), Ints(c.outputs[0]), threads);
-           }},
-          {"PcgenBestNeighbors", nullptr, OneRowEach,
-           [](const Call& c) { return Shapes{ShapeOf(c, 0)}; },
-           [](const Call& c, PcgenThreads threads) {
-             return pcgen_cpu_best_neighbors(FeaturesOf(c, 0), Ints(c.inputs[1]), LastSize(c, 1),
-                                             Ints(c.outputs[0]), threads);
-           }},
-          {"PcgenSpatialOrder", nullptr, OrderSizes, [](const Call& c) { return Shapes{c.Rows()}; },
-           [](const Call& c, PcgenThreads threads) {
-             return pcgen_cpu_spatial_order(FeaturesOf(c, 0), Ints(c.outputs[0]), threads);
-           }},
-          {"PcgenRoutes", "with_masks", RouteSizes, RouteShapes,
-           [](const Call& c, PcgenThreads threads) {
-             const PcgenRoutes routes{c.m, Floats(c.inputs[1]), Floats(c.inputs[2]),
-                                      Ints(c.outputs[0]), c.option ? Ints(c.outputs[1]) : nullptr};
-             return pcgen_cpu_routes(FeaturesOf(c, 0), routes, threads);
-           }},
-          {"PcgenMaskedSums", nullptr, SumSizes,
-           [](const Call& c) { return Shapes{{c.Size(0, 0), c.Size(1, 1), c.Size(0, 2)}}; },
-           [](const Call& c, PcgenThreads threads) {
-             return pcgen_cpu_masked_sums(FeaturesOf(c, 0), Ints(c.inputs[1]), c.m,
-                                          Floats(c.outputs[0]), threads);
-           }},
-          {"PcgenMaskedSpread", nullptr, SpreadSizes, SpreadShapes,
-           [](const Call& c, PcgenThreads threads) {
-             return pcgen_cpu_masked_spread(FeaturesOf(c, 0), Ints(c.inputs[1]), LastSize(c, 1),
-                                            Floats(c.outputs[0]), threads);
-           }},
-          {"PcgenLikelihood", "background", LikelihoodSizes,
-           [](const Call& c) { return Shapes{{c.Size(0, 0)}, ShapeOf(c, 1)}; },
-           [](const Call& c, PcgenThreads threads) {
-             const PcgenMixtures mixtures{Floats(c.inputs[1]), LastSize(c, 1), *Floats(c.inputs[3]),
-                                          static_cast<float>(c.option)};
-             return pcgen_cpu_likelihood(FeaturesOf(c, 0), Floats(c.inputs[2]), mixtures,
-                                         Floats(c.outputs[0]), Floats(c.outputs[1]), threads);
-           }},
-          {"PcgenSplat", "side", SplatSizes,
-           [](const Call& c) { return Shapes{{c.Size(0, 0), c.Count() * c.Count() * c.Count()}}; },
-           [](const Call& c, PcgenThreads threads) {
-             return pcgen_cpu_splat(FeaturesOf(c, 0), Count(c), Floats(c.outputs[0]), threads);
-           }}};
+  return {
+      {"PcgenPartnerDistances", "squared", PartnerSizes,
+       [](const Call& c) { return Shapes{c.Rows()}; }, PartnerDistances<false>},
+      {"PcgenPartnerSums", "squared", PartnerSizes,
+       [](const Call& c) { return Shapes{{c.Size(0, 0)}}; }, PartnerDistances<true>},
+      {"PcgenPartnerSlopes", "squared", PartnerSizes,
+       [](const Call& c) { return Shapes{ShapeOf(c, 0), ShapeOf(c, 1)}; },
+       [](const Call& c, PcgenThreads threads) {
+         return pcgen_cpu_partner_slopes(PartnersOf(c, c.shapes[3].size() == 1),
+                                         Floats(c.inputs[3]), Floats(c.outputs[0]),
+                                         Floats(c.outputs[1]), threads);
+       }},
+      {"PcgenNeighbors", "count", NeighborSizes, NeighborShapes,
+       [](const Call& c, PcgenThreads threads) {
+         return pcgen_cpu_neighbors(FeaturesOf(c, 0), FeaturesOf(c, 1), Count(c),
+                                    Ints(c.outputs[0]), threads);
+       }},
+      {"PcgenBallQuery", "count", BallSizes, NeighborShapes,
+       [](const Call& c, PcgenThreads threads) {
+         return pcgen_cpu_ball_query(FeaturesOf(c, 0), FeaturesOf(c, 1), *Floats(c.inputs[2]),
+                                     Count(c), Ints(c.outputs[0]), threads);
+       }},
+      {"PcgenBestNeighbors", nullptr, OneRowEach,
+       [](const Call& c) { return Shapes{ShapeOf(c, 0)}; },
+       [](const Call& c, PcgenThreads threads) {
+         return pcgen_cpu_best_neighbors(FeaturesOf(c, 0), Ints(c.inputs[1]), LastSize(c, 1),
+                                         Ints(c.outputs[0]), threads);
+       }},
+      {"PcgenSpatialOrder", nullptr, OrderSizes, [](const Call& c) { return Shapes{c.Rows()}; },
+       [](const Call& c, PcgenThreads threads) {
+         return pcgen_cpu_spatial_order(FeaturesOf(c, 0), Ints(c.outputs[0]), threads);
+       }},
+      {"PcgenRoutes", "with_masks", RouteSizes, RouteShapes,
+       [](const Call& c, PcgenThreads threads) {
+         const PcgenRoutes routes{c.m, Floats(c.inputs[1]), Floats(c.inputs[2]), Ints(c.outputs[0]),
+                                  c.option ? Ints(c.outputs[1]) : nullptr};
+         return pcgen_cpu_routes(FeaturesOf(c, 0), routes, threads);
+       }},
+      {"PcgenMaskedSums", nullptr, SumSizes,
+       [](const Call& c) { return Shapes{{c.Size(0, 0), c.Size(1, 1), c.Size(0, 2)}}; },
+       [](const Call& c, PcgenThreads threads) {
+         return pcgen_cpu_masked_sums(FeaturesOf(c, 0), Ints(c.inputs[1]), c.m,
+                                      Floats(c.outputs[0]), threads);
+       }},
+      {"PcgenMaskedSpread", nullptr, SpreadSizes, SpreadShapes,
+       [](const Call& c, PcgenThreads threads) {
+         return pcgen_cpu_masked_spread(FeaturesOf(c, 0), Ints(c.inputs[1]), LastSize(c, 1),
+                                        Floats(c.outputs[0]), threads);
+       }},
+      {"PcgenLikelihood", "background", LikelihoodSizes,
+       [](const Call& c) { return Shapes{{c.Size(0, 0)}, ShapeOf(c, 1)}; },
+       [](const Call& c, PcgenThreads threads) {
+         const PcgenMixtures mixtures{Floats(c.inputs[1]), LastSize(c, 1), *Floats(c.inputs[3]),
+                                      static_cast<float>(c.option)};
+         return pcgen_cpu_likelihood(FeaturesOf(c, 0), Floats(c.inputs[2]), mixtures,
+                                     Floats(c.outputs[0]), Floats(c.outputs[1]), threads);
+       }},
+      {"PcgenSplat", "side", SplatSizes, GridShapes,
+       [](const Call& c, PcgenThreads threads) {
+         return pcgen_cpu_splat(FeaturesOf(c, 0), nullptr, Count(c), Floats(c.outputs[0]), threads);
+       }},
+      {"PcgenSplatChanges", "side", MoveSizes, GridShapes,
+       [](const Call& c, PcgenThreads threads) {
+         return pcgen_cpu_splat(FeaturesOf(c, 0), Floats(c.inputs[1]), Count(c),
+                                Floats(c.outputs[0]), threads);
+       }},
+      {"PcgenGridSlopes", "side", GridSizes, [](const Call& c) { return Shapes{ShapeOf(c, 0)}; },
+       [](const Call& c, PcgenThreads threads) {
+         return pcgen_cpu_grid_slopes(FeaturesOf(c, 0), Floats(c.inputs[1]), Count(c),
+                                      Floats(c.outputs[0]), threads);
+       }}};
 }
 
 }  // namespace pcgen

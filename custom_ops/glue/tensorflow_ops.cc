@@ -129,6 +129,18 @@ PCGEN_OP("PcgenLikelihood")
 
 PCGEN_OP("PcgenSplat").Input("clouds: float").Attr("side: int >= 2").Output("grids: float");
 
+PCGEN_OP("PcgenSplatChanges")
+    .Input("clouds: float")
+    .Input("moves: float")
+    .Attr("side: int >= 2")
+    .Output("grids: float");
+
+PCGEN_OP("PcgenGridSlopes")
+    .Input("clouds: float")
+    .Input("grids: float")
+    .Attr("side: int >= 2")
+    .Output("slopes: float");
+
 template <bool kOnGpu>
 class Kernel : public tf::OpKernel {
  public:

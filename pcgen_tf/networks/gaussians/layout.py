@@ -92,7 +92,7 @@ class Boxes(NamedTuple):
 
 def occupancy(inside: tf.Tensor, side: int) -> tf.Tensor:
     """Returns the share of each cloud [B, 3, N] at each node [B, side^3] of a grid on its box."""
-    masses = splat(tf.transpose((inside + 0.5) * (side - 1), [0, 2, 1]), side)
+    masses = splat(tf.stop_gradient(tf.transpose((inside + 0.5) * (side - 1), [0, 2, 1])), side)
     return masses / tf.cast(tf.shape(inside)[2], tf.float32)
 
 
