@@ -103,3 +103,23 @@ PCGEN_API const char* pcgen_cpu_splat(PcgenFeatures clouds, const float* moves, 
 // The transpose of that rate: at each point, the gradient of its grid's linear interpolation.
 PCGEN_API const char* pcgen_cpu_grid_slopes(PcgenFeatures clouds, const float* grids, int side,
                                             float* slopes, PcgenThreads threads);
+
+struct PcgenAttention {
+  PcgenFeatures queries, keys, values;
+};
+struct PcgenAttentionSlopes {
+  float *queries, *keys, *values;
+};
+
+// results [batch, queries, width of the values]: softmax(queries * keys^T) * values.
+PCGEN_API const char* pcgen_cpu_attention(PcgenAttention inputs, float* results,
+                                          PcgenThreads threads);
+
+// The gradients of the sum of those results times `upstream`.
+PCGEN_API const char* pcgen_cpu_attention_slopes(PcgenAttention inputs, const float* upstream,
+                                                 PcgenAttentionSlopes slopes, PcgenThreads threads);
+
+// The rates at which those slopes and the results change, as the inputs change by `moves`.
+PCGEN_API const char* pcgen_cpu_attention_changes(PcgenAttention inputs, const float* upstream,
+                                                  PcgenAttention moves, PcgenAttentionSlopes slopes,
+                                                  float* results, PcgenThreads threads);

@@ -61,6 +61,10 @@ class ScoreWarning(UserWarning):
     """The scores were computed, but may mislead."""
 
 
+class TrainingWarning(UserWarning):
+    """Training has run, but the model has gone wrong."""
+
+
 def printable(text: str) -> str:
     """Escapes what a terminal would act on, such as a line break in a file's name."""
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)

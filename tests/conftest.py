@@ -37,3 +37,15 @@ def known_pairs(shared):
 def either_way(request, monkeypatch):
     """With the kernels that only the CPU has, and with the standard ops that stand in for them."""
     monkeypatch.setattr("pcgen_tf.ops.library.cpu_only", lambda: request.param == "compiled")
+
+
+@pytest.fixture(params=["baseline", "avx2", "avx512"])
+def instruction_set(request):
+    # Imported here, since the kernels' own tests run where the package is not installed.
+    from pcgen_tf import native
+
+    best = native.call_kernels("pcgen_instruction_set")
+    if native.call_kernels("pcgen_use_instruction_set", request.param.encode()):
+        pytest.skip(f"this processor has no {request.param}")
+    yield
+    native.call_kernels("pcgen_use_instruction_set", best.encode())

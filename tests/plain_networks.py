@@ -113,12 +113,42 @@ def dgcnn(x, backbone):
     return pool(leaky(batch_norm(wide, *of_kind(backbone, layers.BatchNorm))), "mix")
 
 
+def splat(points, side):
+    inside = tf.clip_by_value(points, 0, side - 1)[..., None]
+    tents = tf.nn.relu(1 - tf.abs(inside - tf.range(side, dtype=points.dtype)))
+    masses = tf.einsum("bnx,bny,bnz->bxyz", *tf.unstack(tents, axis=2))
+    return tf.reshape(masses, [-1, side**3])
+
+
+def density(points, backbone):
+    def roots(side):
+        masses = splat((tf.tanh(points / 0.4) + 1) / 2 * (side - 1), side) / points.shape[1]
+        return tf.sqrt(3.5 * side**2 * masses + 0.3) - 0.3**0.5
+
+    side = max(layer.side for layer in of_kind(backbone, layers.Density))
+    x = tf.reshape(roots(side), [-1, side, side, side, 1])
+    for layer in of_kind(backbone, layers.Regions):
+        kernel = tf.reshape(layer.kernel, [*[layer.size] * 3, -1, layer.width])
+        x = tf.nn.conv3d(x, kernel, [1, *[layer.size] * 3, 1], "VALID")
+        x = leaky(x + tf.reshape(layer.bias, x.shape[1:]))
+    joined = tf.concat([tf.reshape(x, [points.shape[0], -1]), roots(9)], axis=-1)
+    return leaky(affine(joined, *of_kind(backbone, keras.layers.Dense)))
+
+
+def with_waves(points, backbone):
+    for layer in of_kind(backbone, layers.Waves):
+        cycles = [6 ** (k / max(layer.count - 1, 1)) for k in range(layer.count)]
+        waves = [f(2 * np.pi * c * points) / c for f in (tf.sin, tf.cos) for c in cycles]
+        points = tf.concat([points, *waves], axis=-1)
+    return points
+
+
 def critic(network, points):
     (backbone,) = of_kind(network, keras.Model)
     family, _, mode = backbone.name.removesuffix("2048").partition("_")
     early = of_kind(backbone, layers.PointwiseConv)
     if family == "pointnet":
-        x = pooled_stack(points, backbone, mode)
+        x = pooled_stack(with_waves(points, backbone), backbone, mode)
     elif family == "attention":
         x = leaky(affine(leaky(affine(points, early[0])), early[1]))
         x = pooled_stack(attend(x, backbone, leaky), backbone, mode)
@@ -127,11 +157,11 @@ def critic(network, points):
         x = tf.concat([x, tf.tile(pool(x, "max")[:, None], [1, x.shape[1], 1])], axis=-1)
         x = pooled_stack(attend(x, backbone, tf.nn.relu), backbone, "max", tf.nn.relu, tf.identity)
     else:
-        x = {"pointnet2": pointnet2, "dgcnn": dgcnn}[family](points, backbone)
+        x = {"pointnet2": pointnet2, "dgcnn": dgcnn, "density": density}[family](points, backbone)
     *hidden, last = of_kind(network, keras.layers.Dense)
     for layer in hidden:
         x = (tf.nn.relu if family == "pugan" else leaky)(affine(x, layer))
-    return tf.sigmoid(affine(x, last))
+    return network.layers[-1].activation(affine(x, last))
 
 
 def fully_connected(network, z):

@@ -151,3 +151,20 @@ const char* pcgen_cpu_grid_slopes(PcgenFeatures clouds, const float* grids, int 
                                   PcgenThreads threads) {
   return StatusOf([&] { InUse().load()->grid_slopes(clouds, grids, side, slopes, threads); });
 }
+
+const char* pcgen_cpu_attention(PcgenAttention inputs, float* results, PcgenThreads threads) {
+  return StatusOf([&] { InUse().load()->attend(inputs, results, threads); });
+}
+
+const char* pcgen_cpu_attention_slopes(PcgenAttention inputs, const float* upstream,
+                                       PcgenAttentionSlopes slopes, PcgenThreads threads) {
+  return StatusOf([&] { InUse().load()->attention_slopes(inputs, upstream, slopes, threads); });
+}
+
+const char* pcgen_cpu_attention_changes(PcgenAttention inputs, const float* upstream,
+                                        PcgenAttention moves, PcgenAttentionSlopes slopes,
+                                        float* results, PcgenThreads threads) {
+  return StatusOf([&] {
+    InUse().load()->attention_changes(inputs, upstream, moves, slopes, results, threads);
+  });
+}

@@ -6,6 +6,7 @@
 namespace pcgen::cpu {
 namespace {
 
+constexpr float kLn2 = 0.69314718f;
 // Below 2^-56, thousands of terms together vanish beside the 1e-9 that approx_match.h adds.
 constexpr float kLeastExponent = -56;
 

@@ -43,6 +43,7 @@ PCGEN_PRAGMA(GCC target(PCGEN_TARGET))
 #endif
 
 #include "approx_match.h"
+#include "attention.h"
 #include "chamfer_table.h"
 #include "farthest.h"
 #include "likelihood.h"
@@ -81,6 +82,9 @@ const InstructionSet PCGEN_ISA{PCGEN_STRING(PCGEN_ISA),
                                MaskedSpread,
                                Likelihood,
                                SplatClouds,
-                               GridSlopes};
+                               GridSlopes,
+                               Attend,
+                               AttentionSlopes,
+                               AttentionChanges};
 
 }  // namespace pcgen::cpu

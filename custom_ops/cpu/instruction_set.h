@@ -32,6 +32,11 @@ struct InstructionSet {
                      const PcgenThreads&);
   void (*splat)(const PcgenFeatures&, const float*, int, float*, const PcgenThreads&);
   void (*grid_slopes)(const PcgenFeatures&, const float*, int, float*, const PcgenThreads&);
+  void (*attend)(const PcgenAttention&, float*, const PcgenThreads&);
+  void (*attention_slopes)(const PcgenAttention&, const float*, const PcgenAttentionSlopes&,
+                           const PcgenThreads&);
+  void (*attention_changes)(const PcgenAttention&, const float*, const PcgenAttention&,
+                            const PcgenAttentionSlopes&, float*, const PcgenThreads&);
 };
 
 extern const InstructionSet baseline, avx2, avx512;

@@ -7,7 +7,7 @@
 namespace pcgen::cpu {
 namespace {
 
-constexpr float kLn2 = 0.69314718f, kLog2OfGaussianScale = -3.9772442f;  // (2 pi)^-1.5
+constexpr float kLog2OfGaussianScale = -3.9772442f;  // (2 pi)^-1.5
 // A Gaussian with less than 2^-16 of the greatest one's density at a point is left out there.
 constexpr float kFaintest = -16;
 constexpr int kPointsAtATime = 4;

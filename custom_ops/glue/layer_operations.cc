@@ -124,6 +124,26 @@ Shapes SpreadShapes(const Call& c) {
   return {{c.Size(0, 0), words == kUnknown ? kUnknown : 32 * words, c.Size(0, 2)}};
 }
 
+Shape AttendedShape(const Call& c) { return {c.Size(0, 0), c.Size(0, 1), c.Size(2, 2)}; }
+
+// Queries, keys and values; perhaps the results' gradient; and perhaps moves of the first three.
+const char* AttentionSizes(Call* c) {
+  if (const char* problem = BatchSizes(c, 3)) return problem;
+  const Shapes& shapes = c->shapes;
+  bool fit = shapes[0][2] == shapes[1][2] && shapes[1][1] == shapes[2][1];
+  if (shapes.size() > 3) fit &= shapes[3] == AttendedShape(*c);
+  for (size_t i = 4; i < shapes.size(); ++i) fit &= shapes[i] == shapes[i - 4];
+  return fit ? nullptr : kMisfit;
+}
+
+PcgenAttention AttentionOf(const Call& c, int first) {
+  return {FeaturesOf(c, first), FeaturesOf(c, first + 1), FeaturesOf(c, first + 2)};
+}
+
+PcgenAttentionSlopes AttentionSlopesOf(const Call& c) {
+  return {Floats(c.outputs[0]), Floats(c.outputs[1]), Floats(c.outputs[2])};
+}
+
 }  // namespace
 
 std::vector<Operation> LayerOperations() {
@@ -197,6 +217,26 @@ std::vector<Operation> LayerOperations() {
        [](const Call& c, PcgenThreads threads) {
          return pcgen_cpu_grid_slopes(FeaturesOf(c, 0), Floats(c.inputs[1]), Count(c),
                                       Floats(c.outputs[0]), threads);
+       }},
+      {"PcgenAttention", nullptr, AttentionSizes,
+       [](const Call& c) { return Shapes{AttendedShape(c)}; },
+       [](const Call& c, PcgenThreads threads) {
+         return pcgen_cpu_attention(AttentionOf(c, 0), Floats(c.outputs[0]), threads);
+       }},
+      {"PcgenAttentionSlopes", nullptr, AttentionSizes,
+       [](const Call& c) { return Shapes{ShapeOf(c, 0), ShapeOf(c, 1), ShapeOf(c, 2)}; },
+       [](const Call& c, PcgenThreads threads) {
+         return pcgen_cpu_attention_slopes(AttentionOf(c, 0), Floats(c.inputs[3]),
+                                           AttentionSlopesOf(c), threads);
+       }},
+      {"PcgenAttentionChanges", nullptr, AttentionSizes,
+       [](const Call& c) {
+         return Shapes{ShapeOf(c, 0), ShapeOf(c, 1), ShapeOf(c, 2), AttendedShape(c)};
+       },
+       [](const Call& c, PcgenThreads threads) {
+         return pcgen_cpu_attention_changes(AttentionOf(c, 0), Floats(c.inputs[3]),
+                                            AttentionOf(c, 4), AttentionSlopesOf(c),
+                                            Floats(c.outputs[3]), threads);
        }}};
 }
 

@@ -141,6 +141,27 @@ PCGEN_OP("PcgenGridSlopes")
     .Attr("side: int >= 2")
     .Output("slopes: float");
 
+#define PCGEN_ATTENTION_OP(name) \
+  PCGEN_OP(name).Input("queries: float").Input("keys: float").Input("values: float")
+
+PCGEN_ATTENTION_OP("PcgenAttention").Output("results: float");
+
+PCGEN_ATTENTION_OP("PcgenAttentionSlopes")
+    .Input("upstream: float")
+    .Output("of_queries: float")
+    .Output("of_keys: float")
+    .Output("of_values: float");
+
+PCGEN_ATTENTION_OP("PcgenAttentionChanges")
+    .Input("upstream: float")
+    .Input("query_moves: float")
+    .Input("key_moves: float")
+    .Input("value_moves: float")
+    .Output("of_queries: float")
+    .Output("of_keys: float")
+    .Output("of_values: float")
+    .Output("results: float");
+
 template <bool kOnGpu>
 class Kernel : public tf::OpKernel {
  public:

@@ -26,6 +26,7 @@ class ScoreSamples(keras.callbacks.Callback):
         every: Epochs between scorings. The last epoch is always scored.
         metrics: As for `metrics.evaluate`.
         log_dir: For TensorBoard, if no other callback writes the logs there.
+        samples: How many to score; by default, as many as there are held-out shapes.
         **options: For `metrics.evaluate`.
     """
 
@@ -35,11 +36,15 @@ class ScoreSamples(keras.callbacks.Callback):
         every: int = 10,
         metrics: str | Iterable[str] = "cd",
         log_dir: str | os.PathLike[str] | None = None,
+        *,
+        samples: int | None = None,
         **options: Any,
     ) -> None:
         super().__init__()
         require_at_least(1, every=every)
         self.references = as_set("held-out shapes", held_out)
+        self.samples = len(self.references) if samples is None else samples
+        require_at_least(1, samples=self.samples)
         self.every = every
         self.names = chosen_names(metrics, options.get("training") is not None)
         self.log_dir = log_dir
@@ -50,7 +55,7 @@ class ScoreSamples(keras.callbacks.Callback):
         if (epoch + 1) % self.every and epoch + 1 != self.params["epochs"]:
             return
         self.model.prepare_to_sample()
-        samples = self.model.sample(len(self.references), seed=0)
+        samples = self.model.sample(self.samples, seed=0)
         with warnings.catch_warnings():
             # Early samples are the wrong size, and that is no mistake of the user's.
             warnings.simplefilter("ignore", ScoreWarning)

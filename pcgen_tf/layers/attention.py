@@ -6,6 +6,7 @@ import keras
 import tensorflow as tf
 
 from pcgen_tf.layers.base import Layer
+from pcgen_tf.ops.attention import attend
 
 
 @keras.saving.register_keras_serializable("pcgen_tf")
@@ -23,13 +24,8 @@ class SelfAttention(Layer):
         self.gate = self.add_weight((), "zeros", name="gate")
 
     def call(self, features: tf.Tensor) -> tf.Tensor:
-        logits = tf.matmul(self.queries(features), self.keys(features), transpose_b=True)
-        weights = tf.exp(logits - tf.stop_gradient(tf.reduce_max(logits, axis=-1, keepdims=True)))
-        # Dividing after the product leaves the derivatives far fewer passes over [B, N, N]. The
-        # values shrink first so that their sums fit in float16.
-        values = tf.pad(self.values(features), [[0, 0], [0, 0], [0, 1]], constant_values=1)
-        sums = tf.matmul(weights, values / 256)
-        return features + sums[..., :-1] / sums[..., -1:] * self.gate
+        attended = attend(self.queries(features), self.keys(features), self.values(features))
+        return features + attended * self.gate
 
     def compute_output_shape(self, input_shape: Any) -> Any:
         return input_shape

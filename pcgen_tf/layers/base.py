@@ -41,6 +41,12 @@ def silu(values: tf.Tensor) -> tf.Tensor:
     return values * tf.sigmoid(values)
 
 
+def nan_unless_finite(inputs: Any) -> tf.Tensor:
+    """Gives 0 or NaN for each example, to add to outputs: oneDNN's ReLU turns NaN into 0."""
+    totals = tf.reduce_sum(tf.cast(inputs, tf.float32), axis=list(range(1, len(inputs.shape))))
+    return tf.where(tf.math.is_finite(totals), 0.0, math.nan)
+
+
 def uniform_for(inputs: int) -> keras.initializers.Initializer:
     """Returns PyTorch's default start, with which the papers' networks were trained."""
     return keras.initializers.RandomUniform(-1 / math.sqrt(inputs), 1 / math.sqrt(inputs))

@@ -12,12 +12,13 @@ from pcgen_tf import losses, networks
 from pcgen_tf.data import ShapeSet
 from pcgen_tf.data.normalization import Frame, bounds_of, frame_of
 from pcgen_tf.errors import InputError, require_at_least, require_at_most
+from pcgen_tf.layers.base import nan_unless_finite
 from pcgen_tf.models.adam import optimizer_from
 from pcgen_tf.models.base import in_batches
 from pcgen_tf.models.batches import Batch
 from pcgen_tf.models.coordinates import own_frames
 from pcgen_tf.models.outlets import POINTS, TRIAL_BATCHES, Endpoint, View, in_float32
-from pcgen_tf.models.shape_model import ShapeModel, nan_unless_finite
+from pcgen_tf.models.shape_model import ShapeModel
 from pcgen_tf.models.step import Step, Terms
 from pcgen_tf.models.warping import MOST_WARP, warped
 from pcgen_tf.ops.clouds import Clouds

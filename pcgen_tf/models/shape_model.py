@@ -11,6 +11,7 @@ import tensorflow as tf
 
 from pcgen_tf import meshing, networks, replicas
 from pcgen_tf.errors import InputError, ResultError, require_at_least, require_at_most
+from pcgen_tf.layers.base import nan_unless_finite
 from pcgen_tf.models.base import Trainable, in_batches
 from pcgen_tf.models.outlets import POINTS, TRIAL_BATCHES, Endpoint, Trial, View, in_float32
 from pcgen_tf.models.step import current_step
@@ -329,12 +330,6 @@ def check_steps(steps: int) -> None:
 def batch_sizes(count: int) -> Iterator[int]:
     """Cuts a number of latent vectors into as many as are drawn at a time."""
     return (min(_LATENTS_AT_A_TIME, count - at) for at in range(0, count, _LATENTS_AT_A_TIME))
-
-
-def nan_unless_finite(inputs: Any) -> tf.Tensor:
-    """Gives 0 or NaN for each example, to add to outputs: oneDNN's ReLU turns NaN into 0."""
-    totals = tf.reduce_sum(tf.cast(inputs, tf.float32), axis=list(range(1, len(inputs.shape))))
-    return tf.where(tf.math.is_finite(totals), 0.0, np.nan)
 
 
 def _decoder_sizes(

@@ -9,22 +9,27 @@ import numpy as np
 import tensorflow as tf
 
 from pcgen_tf import networks
-from pcgen_tf.errors import InputError, require_at_least
+from pcgen_tf.errors import InputError, TrainingWarning, require_at_least
+from pcgen_tf.models import collapse
 from pcgen_tf.models.adam import FusedAdam, optimizer_from
 from pcgen_tf.models.base import Update
-from pcgen_tf.models.batches import Batch
+from pcgen_tf.models.batches import Batch, peek
 from pcgen_tf.models.linked_rates import LinkedRates
 from pcgen_tf.models.outlets import View
 from pcgen_tf.models.shape_model import ShapeModel
 from pcgen_tf.models.step import Step, Terms, current_step
 from pcgen_tf.models.variables import add_state, value_of
 
+PAPER_BETAS = 0.5, 0.999
+_WATCHED_CLOUDS = 1024
 # Lifts the critic's gradients clear of float16's smallest numbers.
 _HALF_PRECISION_LIFT = 256.0
 
 
-def paper_optimizer(learning_rate: Any = 1e-4) -> keras.optimizers.Optimizer:
-    return FusedAdam(learning_rate, beta_1=0.5, beta_2=0.999, epsilon=1e-8)
+def paper_optimizer(
+    learning_rate: Any = 1e-4, betas: tuple[float, float] = PAPER_BETAS
+) -> keras.optimizers.Optimizer:
+    return FusedAdam(learning_rate, beta_1=betas[0], beta_2=betas[1], epsilon=1e-8)
 
 
 @keras.saving.register_keras_serializable("pcgen_tf")
@@ -84,6 +89,7 @@ class WGANGP(ShapeModel):
             decoder.trainable = False
         # The generator's batches are this large, also when an epoch's last real one is not.
         self.largest_batch = add_state(self, "batch", np.int64(0))
+        self._watcher = keras.callbacks.Callback()
 
     def call(self, latents: tf.Tensor) -> tf.Tensor:
         return self.points_from(latents, self.generator if current_step() else self.decoder)
@@ -130,7 +136,7 @@ class WGANGP(ShapeModel):
             (self.generator_optimizer, self.generator.trainable_variables),
         ]
 
-    def step(self, batch: Batch, training: bool) -> Terms:
+    def _real_clouds(self, batch: Batch) -> tf.Tensor:
         shape = [None, self.num_points, 3]
         if isinstance(batch.clouds, tf.RaggedTensor) or not batch.clouds.shape.is_compatible_with(
             shape
@@ -139,7 +145,10 @@ class WGANGP(ShapeModel):
                 f"The generator makes {self.num_points} points, so a batch must be "
                 f"[B, {self.num_points}, 3]; got {batch.clouds.shape}."
             )
-        real = tf.ensure_shape(self.coordinates.place(batch.clouds), shape)
+        return tf.ensure_shape(self.coordinates.place(batch.clouds), shape)
+
+    def step(self, batch: Batch, training: bool) -> Terms:
+        real = self._real_clouds(batch)
         step = self.begin_step(tf.shape(real)[0], batch.weights, training)
         _, loss = self.run(step, step.normal("latent", [self.latent_dim]), real, self.optimizers[0])
         if training:
@@ -168,13 +177,23 @@ class WGANGP(ShapeModel):
         return [each for each in self.losses if not any(each is x for x in of_critic)]
 
     def fit_callbacks(self) -> list[keras.callbacks.Callback]:
-        return [LinkedRates(self.optimizer, self.generator_optimizer)] if self.compiled else []
+        if not self.compiled:
+            return []
+        return [LinkedRates(self.optimizer, self.generator_optimizer), self._watcher]
+
+    def for_training(self, data: Any) -> Any:
+        first, data = peek(super().for_training(data), _WATCHED_CLOUDS)
+        batches = first[:: -(-len(first) // collapse.SHAPES)]
+        real = np.concatenate([self._real_clouds(Batch.of(each)) for each in batches])
+        self._watcher = collapse.WatchForCollapse(real)
+        return data
 
     def finish_fit(self, last_logs: Mapping[str, float], progress: bool) -> None:
         if abs(last_logs.get("penalty", 0) - 1) < 1e-3 and abs(last_logs["wasserstein"]) < 1e-4:
             warnings.warn(
                 "The critic has saturated: it gives every cloud the same score, so the generator "
                 "has stopped learning. Lower the learning rate, or build it with `sigmoid=False`.",
+                TrainingWarning,
                 stacklevel=3,
             )
 

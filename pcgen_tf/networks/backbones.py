@@ -11,6 +11,8 @@ from pcgen_tf.errors import InputError
 from pcgen_tf.layers.base import LEAKY_SLOPE, uniform_for
 from pcgen_tf.networks.parts import build_named, dense, require_few_enough_weights
 
+_COARSE_SIDE = 9
+
 
 def pointnet(widths: Sequence[int] = (64, 128, 256), pooling: str = "mix") -> keras.Model:
     """Builds `Conv1D` layers of filter size 1 with ReLU, then "max", "avg" or "mix" pooling."""
@@ -27,8 +29,23 @@ def _ordered_for(pooling: str, points: Any) -> Any:
     return points if pooling == "max" else layers.SpatialOrder()(points)
 
 
-def _pointnet(pooling: str, points: Any, widths: Sequence[int] = (64, 128, 1024)) -> Any:
-    return layers.PooledPointNet(widths, pooling)(_ordered_for(pooling, points))
+def _pointnet(
+    pooling: str, points: Any, widths: Sequence[int] = (64, 128, 1024), waves: int = 0
+) -> Any:
+    features = _ordered_for(pooling, points)
+    if waves:
+        features = layers.Waves(waves)(features)
+    return layers.PooledPointNet(widths, pooling)(features)
+
+
+def _density(points: Any, widths: Sequence[int] = (32, 64, 128), side: int = 24) -> Any:
+    _require_count(widths, 3)
+    if side % 8:
+        raise InputError(f"`side` must be a multiple of 8; got {side}.")
+    fine = layers.Regions(widths[1], 2)(layers.Regions(widths[0], 4)(layers.Density(side)(points)))
+    # The coarse grid draws points from farther away.
+    scales = [keras.layers.Flatten()(x) for x in (fine, layers.Density(_COARSE_SIDE)(points))]
+    return dense(keras.layers.Concatenate()(scales), widths[2:])
 
 
 def _attention(pooling: str, points: Any, widths: Sequence[int] = (32, 64, 256, 1024)) -> Any:
@@ -87,6 +104,7 @@ BACKBONES: dict[str, Callable[..., Any]] = {
     "pugan": _pugan,
     "pointnet2": _pointnet2,
     "dgcnn": _dgcnn,
+    "density": _density,
 }
 
 

@@ -85,6 +85,10 @@ def _migrate(settings: dict[str, Any]) -> None:
     settings["model"] = {key: value for key, value in model.items() if key not in unused}
     if "loss" not in family.defaults:
         settings.pop("loss", None)
+    scoring = settings.get("scoring")
+    if family.usual_chooser and isinstance(scoring, dict) and scoring.get("every"):
+        # Such a run kept its last epoch.
+        scoring["choose_by"] = scoring.get("choose_by") or "none"
 
 
 def _find(source: str) -> Path:

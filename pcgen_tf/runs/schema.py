@@ -10,12 +10,26 @@ from pcgen_tf.runs.sections import LossSettings, TrainingSettings
 __all__ = ["Config", "LossSettings"]
 
 _DEFAULT_TYPE = "vae"
+_SHAPES_SEEN, _LEAST_EPOCHS, _MOST_EPOCHS = 150_000, 10, 240
 
 
 class Config(TrainingSettings):
     """A whole config. `model.type` picks the family, which has its own settings and defaults."""
 
     model: SerializeAsAny[Family]
+
+    def epochs_for(self, shapes: int) -> int:
+        """Returns `epochs`; by default, what two cores do in 10 minutes for up to 15,000 shapes."""
+        speed = self.model.speed(self.loss)
+        usual = max(round(speed * _SHAPES_SEEN / shapes), _LEAST_EPOCHS)
+        return self.epochs or min(usual, speed * _MOST_EPOCHS)
+
+    @property
+    def chooser(self) -> str | None:
+        """The score of the samples that picks the best epoch, if one does."""
+        if not self.scoring.every or self.scoring.choose_by == "none":
+            return None
+        return self.scoring.choose_by or self.model.usual_chooser
 
     @model_validator(mode="before")
     @classmethod

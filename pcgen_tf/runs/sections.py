@@ -22,10 +22,6 @@ def _as_names(value: Any) -> Any:
     return [name.strip() for item in _as_list(value) for name in item.split(",") if name.strip()]
 
 
-_SHAPES_SEEN, _LEAST_EPOCHS, _MOST_EPOCHS = 150_000, 10, 240
-# The likelihood takes so many shapes in the time that a distance takes one.
-_LIKELIHOOD_SPEED = 4
-
 _Number = BeforeValidator(_not_true_or_false)
 Count = Annotated[int, _Number, Field(ge=1, le=1_000_000)]
 Width = Annotated[int, _Number, Field(ge=1, le=65_536)]
@@ -110,9 +106,3 @@ class TrainingSettings(Section):
     loss: LossSettings | None = None
     augment: AugmentSettings = AugmentSettings()
     scoring: ScoringSettings = ScoringSettings()
-
-    def epochs_for(self, shapes: int) -> int:
-        """Returns `epochs`; by default, what two cores do in 10 minutes for up to 15,000 shapes."""
-        speed = _LIKELIHOOD_SPEED if self.loss and self.loss.type == "likelihood" else 1
-        usual = max(round(speed * _SHAPES_SEEN / shapes), _LEAST_EPOCHS)
-        return self.epochs or min(usual, speed * _MOST_EPOCHS)

@@ -20,6 +20,7 @@ from pcgen_tf.runs.schema import Config
 _SHOWN_RECONSTRUCTIONS = 6
 # So that scoring and validation stay a small part of a run on a large set.
 _MOST_HELD_OUT, _MOST_SCORED = 2000, 250
+_SAMPLES_FOR_MMD = 256
 _MOST_POINTS, _MOST_POINTS_IN_A_BATCH = 2**18, 2**23
 
 
@@ -78,7 +79,7 @@ def train(
     # Now, so that shapes which the model cannot match leave no folder behind.
     model.adapt(batches)
 
-    chooser = config.scoring.choose_by
+    chooser = config.chooser
     monitor = f"val_{chooser}" if chooser else config.model.monitor(checks is not None)
     shown = (validation or shapes).clouds[:_SHOWN_RECONSTRUCTIONS]
     watchers = [
@@ -102,7 +103,7 @@ def _split(config: Config, shapes: ShapeSet) -> tuple[ShapeSet, ShapeSet | None]
 
 
 def _scoring(config: Config, validation: ShapeSet | None) -> list[keras.callbacks.Callback]:
-    every, chooser = config.scoring.every, config.scoring.choose_by
+    every, chooser = config.scoring.every, config.chooser
     if not every:
         return []
     if validation is None:
@@ -111,7 +112,9 @@ def _scoring(config: Config, validation: ShapeSet | None) -> list[keras.callback
         slice(None, None, -(-len(validation) // _MOST_SCORED))
     ).to_array()
     metrics = [*config.scoring.metrics, *filter(None, [chooser])]
-    scorer = callbacks.ScoreSamples(references, every, metrics)
+    # The MMD is the distance to the nearest sample, which among a few is mostly luck.
+    least = _SAMPLES_FOR_MMD if chooser in ("mmd_cd", "mmd_emd") else 0
+    scorer = callbacks.ScoreSamples(references, every, metrics, samples=max(len(references), least))
     if chooser and chooser not in scorer.names:
         raise InputError(f"`scoring.choose_by` must be one score, such as {scorer.names[0]}.")
     return [scorer]

@@ -2,19 +2,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from pcgen_tf import native
-from pcgen_tf.ops import library, set_kernels
+from pcgen_tf.ops import set_kernels
 from tests import references
 from tests.clouds import HARD_NAMES, hard_pairs, lattice, surface, surfaces
 
-
-@pytest.fixture(autouse=True, params=["baseline", "avx2", "avx512"])
-def instruction_set(request):
-    best = library.instruction_set()
-    if native.call_kernels("pcgen_use_instruction_set", request.param.encode()):
-        pytest.skip(f"this processor has no {request.param}")
-    yield
-    native.call_kernels("pcgen_use_instruction_set", best.encode())
+pytestmark = pytest.mark.usefixtures("instruction_set")
 
 
 def one_way_table(sources, targets):

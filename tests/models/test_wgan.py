@@ -13,7 +13,7 @@ from pcgen_tf.errors import InputError
 from tests import plain_networks
 from tests.clouds import surfaces
 from tests.models.small import POINTS, assert_same_weights, small_gan
-from tests.networks.small import GENERATORS, small_critic, small_generator, stirred
+from tests.networks.small import CRITICS, GENERATORS, small_critic, small_generator, stirred
 
 CLOUDS = surfaces(10, POINTS)
 
@@ -126,7 +126,7 @@ def test_xla_gives_the_same_steps():
 
 
 @pytest.mark.parametrize("policy", ["mixed_float16", "mixed_bfloat16"])
-@pytest.mark.parametrize("critic", ["pointnet_mix", "attention_max", "pointnet2", "dgcnn"])
+@pytest.mark.parametrize("critic", CRITICS)
 def test_mixed_precision_steps_point_the_same_way(policy, critic):
     fakes = []
 
@@ -174,9 +174,7 @@ def test_mixed_precision_steps_point_the_same_way(policy, critic):
         ours @ theirs / np.linalg.norm(ours) / np.linalg.norm(theirs)
         for ours, theirs in zip(actual, expected, strict=True)
     ]
-    assert cosines[0] > 0.7
-    # DGCNN finds its neighbours among features, which bfloat16 rounds coarsely.
-    assert cosines[1] > (0.3 if (policy, critic) == ("mixed_bfloat16", "dgcnn") else 0.7)
+    assert min(cosines) > 0.9
 
 
 @pytest.mark.parametrize("name", [*GENERATORS, "free"])
@@ -215,7 +213,7 @@ def test_a_saturated_critic_warns():
     [
         (lambda gan: gan.fit(data.ShapeSet(9 * CLOUDS, POINTS, "none").to_dataset()), "within 0.5"),
         (lambda gan: gan.fit(CLOUDS[:, :9]), "makes 32 points"),
-        (lambda gan: gan.sample(1, num_points=9), "only the generator 'deform'"),
+        (lambda gan: gan.sample(1, num_points=9), "'gaussians' and 'deform'"),
         (lambda gan: gan.compile(loss="chamfer"), "its own loss"),
         (lambda _: small_gan(critic=networks.pointnet([4])), r"must give \[B, 1\]"),
     ],

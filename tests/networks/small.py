@@ -14,6 +14,7 @@ CRITICS = {
         "group_sizes": (6, 5),
     },
     "dgcnn": {"widths": (5, 9, 10, 17, 12), "k": 6},
+    "density": {"widths": (3, 5, 6), "side": 16},
 }
 GENERATORS = {
     "fc": {"widths": (8, 9), "bounded": True},

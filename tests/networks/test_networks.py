@@ -60,6 +60,23 @@ def test_pooling_at_any_number_of_points(name, size):
     assert_same_gradients(ours(real, fake), expected)
 
 
+def test_waves_come_before_a_pointnet_and_are_saved_with_it(tmp_path):
+    critic = stirred(networks.critic("pointnet_mix", head_widths=[7], widths=[8, 9], waves=3))
+    critic.save(tmp_path / "critic.keras")
+    assert critic.count_params() == dense_count(21, 8, 9) + dense_count(18, 7, 1)
+    loaded = keras.saving.load_model(tmp_path / "critic.keras")
+    assert_allclose(loaded(REAL), plain_networks.critic(critic, REAL), rtol=1e-4)
+
+
+@pytest.mark.parametrize(("name", "sees_it"), [("pointnet_max", False), ("density", True)])
+def test_which_critics_see_a_clump_and_that_none_sees_order_or_count(name, sees_it):
+    critic, clouds = stirred(small_critic(name), 0.1), REAL.numpy()
+    scores = critic(clouds)
+    assert_allclose(critic(np.tile(clouds[:, ::-1], [1, 2, 1])), scores, rtol=1e-4)
+    clumped = np.concatenate([clouds, clouds[:, :1].repeat(70, axis=1)], axis=1)
+    assert np.allclose(critic(clumped), scores, rtol=1e-3) != sees_it
+
+
 @pytest.mark.parametrize("name", CRITICS)
 def test_a_point_that_is_nan_is_not_lost_in_pooling(name):
     clouds = REAL.numpy().copy()
@@ -111,6 +128,7 @@ def test_the_default_sizes_are_the_papers():
         (lambda: networks.generator("fc", depth=3), "no option `depth`"),
         (lambda: networks.critic("pointnet"), "pointnet_mix"),
         (lambda: networks.critic("dgcnn", widths=[4]), "needs 5"),
+        (lambda: networks.critic("density", side=20), "multiple of 8"),
     ],
 )
 def test_mistakes_are_named(build, message):

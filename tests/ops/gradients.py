@@ -21,3 +21,20 @@ def numeric_gradients(function, a, b, step=1e-7):
             gradient[place] = (above - function(*clouds)) / (2 * step)
             cloud[place] += step
     return gradients
+
+
+def to_the_second_order(function, inputs, upstream, dtype):
+    """The value, its gradients, and the gradients of a random sum of those."""
+    *inputs, upstream = (
+        tf.constant(np.float32(each).astype(float), dtype) for each in (*inputs, upstream)
+    )
+    rng = np.random.default_rng(0)
+    moves = [tf.constant(rng.normal(size=each.shape), dtype) for each in inputs]
+    with tf.GradientTape() as outer:
+        outer.watch([*inputs, upstream])
+        with tf.GradientTape() as inner:
+            inner.watch(inputs)
+            value = function(*inputs)
+        slopes = list(map(tf.convert_to_tensor, inner.gradient(value, inputs, upstream)))
+    curvatures = outer.gradient(slopes, [*inputs, upstream], moves, unconnected_gradients="zero")
+    return [value, *slopes, *map(tf.convert_to_tensor, curvatures)]

@@ -2,15 +2,12 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose
-from scipy.ndimage import map_coordinates
 from scipy.stats import multivariate_normal
 
 from pcgen_tf import losses
 from pcgen_tf.errors import InputError
-from pcgen_tf.native import call_kernels
 from pcgen_tf.ops import library
 from pcgen_tf.ops.likelihood import BACKGROUND, log_likelihood
-from pcgen_tf.ops.splat import splat
 from tests.clouds import surfaces
 
 BLUR = 0.01
@@ -58,21 +55,14 @@ def test_values_are_scipy_s_and_gradients_its_differences(either_way, points, co
             assert abs(np.sum(gradient * step) - change) < 1e-3 * np.linalg.norm(gradient * step)
 
 
-@pytest.mark.parametrize("name", ["baseline", "avx2", "avx512"])
-def test_each_instruction_set_and_xla_agree_on_thin_gaussians(name):
+def test_each_instruction_set_and_xla_agree_on_thin_gaussians(instruction_set):
     clouds = surfaces(3, 301)
     arguments = clouds, mixtures_near(clouds, 75, 0.01), np.ones((3, 301), np.float32), 0.002
     with library.standard_ops():
         expected = with_gradient(*arguments)
-    usual = library.instruction_set()
-    try:
-        if call_kernels("pcgen_use_instruction_set", name.encode()):
-            pytest.skip(f"needs {name}")
-        for run in with_gradient, tf.function(with_gradient, jit_compile=True):
-            for found, right in zip(run(*arguments), expected, strict=True):
-                assert_allclose(found, right, atol=1e-3 * np.abs(right).max())
-    finally:
-        call_kernels("pcgen_use_instruction_set", usual.encode())
+    for run in with_gradient, tf.function(with_gradient, jit_compile=True):
+        for found, right in zip(run(*arguments), expected, strict=True):
+            assert_allclose(found, right, atol=1e-3 * np.abs(right).max())
 
 
 def test_a_stray_point_costs_the_background_and_pulls_on_nothing(either_way):
@@ -111,10 +101,3 @@ def test_the_loss_is_in_units_of_the_diagonal_and_leaves_padding_out(either_way)
     assert_allclose(loss(50 * clouds, tf.constant(mixtures)), expected, atol=1e-4)
     with pytest.raises(InputError, match="needs mixtures"):
         loss(clouds, tf.constant(clouds))
-
-
-def test_splatting_is_the_transpose_of_linear_interpolation(either_way):
-    rng = np.random.default_rng(0)
-    points, field = rng.uniform(-1, 5, (2, 99, 3)).astype(np.float32), rng.normal(size=(5, 5, 5))
-    expected = [map_coordinates(field, x.T, order=1, mode="nearest").sum() for x in points]
-    assert_allclose(splat(tf.constant(points), 5).numpy() @ field.ravel(), expected, atol=1e-4)

@@ -35,6 +35,9 @@ class AutoEncoderFamily(DecodingFamily):
             return {**_FOR_GAUSSIANS, **settings}
         return settings
 
+    def speed(self, loss: LossSettings | None) -> int:
+        return 4 if loss and loss.type == "likelihood" else 1
+
     def usual_latent_dim(self) -> int | None:
         return None if self.generator == "gaussians" else _LATENT_DIM
 

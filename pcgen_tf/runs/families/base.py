@@ -9,7 +9,7 @@ from pydantic import Field
 
 from pcgen_tf import models, networks
 from pcgen_tf.runs import plugins
-from pcgen_tf.runs.sections import Options, Section, TrainingSettings, Width
+from pcgen_tf.runs.sections import LossSettings, Options, Section, TrainingSettings, Width
 
 _MOST_LATENT_UNITS = 4096
 
@@ -22,9 +22,9 @@ class Plan(NamedTuple):
     class_names: Sequence[str] = ()
     imports: Sequence[ModuleType] = ()
 
-    def rate(self, steps: int) -> Any:
+    def rate(self, steps: int, factor: float = 1.0) -> Any:
         """Returns the learning rate of an optimizer that will take so many steps."""
-        rate = self.settings.learning_rate
+        rate = factor * self.settings.learning_rate
         if self.settings.schedule == "constant":
             return rate
         rising = min(50, steps // 10)
@@ -49,6 +49,8 @@ class Family(Section):
     makes_samples: ClassVar[bool] = True
     # Whether its loss on held-out shapes says anything.
     validates: ClassVar[bool] = True
+    # The score that picks the best epoch of a run that scores its samples, unless one is named.
+    usual_chooser: ClassVar[str | None] = None
 
     type: str
 
@@ -56,6 +58,10 @@ class Family(Section):
     def defaults_for(cls, model: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
         """Returns the `given` settings with the family's defaults, which may depend on `model`."""
         return {**cls.defaults, **given}
+
+    def speed(self, loss: LossSettings | None) -> int:
+        """Says how many shapes it trains on while a VAE under the EMD trains on one."""
+        return 1
 
     def compiled_model(self, plan: Plan) -> models.Trainable:
         raise NotImplementedError

@@ -5,9 +5,11 @@ from typing import Annotated, ClassVar
 from pydantic import Field
 
 from pcgen_tf import models, networks
-from pcgen_tf.models.wgan import paper_optimizer
+from pcgen_tf.models.wgan import PAPER_BETAS, paper_optimizer
 from pcgen_tf.runs.families.base import DecodingFamily, Plan
-from pcgen_tf.runs.sections import Amount, Count, Options
+from pcgen_tf.runs.sections import Amount, Count, LossSettings, Options
+
+Share = Annotated[Amount, Field(lt=1)]
 
 
 class GANFamily(DecodingFamily):
@@ -18,6 +20,7 @@ class GANFamily(DecodingFamily):
         "batch_size": 32,
     }
     validates: ClassVar[bool] = False
+    usual_chooser: ClassVar[str | None] = "mmd_emd"
     bounded_fc: ClassVar[bool] = True
 
     generator: str = "fc"
@@ -25,7 +28,12 @@ class GANFamily(DecodingFamily):
     critic_options: Options = Field(default_factory=dict)
     n_critic: Count = 10
     penalty_weight: Amount = 1.0
-    average_decay: Annotated[Amount, Field(lt=1)] = 0.0
+    average_decay: Share = 0.0
+    generator_rate: Annotated[Amount, Field(gt=0)] = 1.0
+    betas: tuple[Share, Share] = PAPER_BETAS
+
+    def speed(self, loss: LossSettings | None) -> int:
+        return 4 if self.critic == "density" else 1
 
     def compiled_model(self, plan: Plan) -> models.Trainable:
         generator, arguments = self.decoder(plan)
@@ -33,6 +41,6 @@ class GANFamily(DecodingFamily):
         model = models.WGANGP(
             generator, critic, self.n_critic, self.penalty_weight, self.average_decay, **arguments
         )
-        steps = plan.steps, plan.steps // self.n_critic
-        model.compile(*(paper_optimizer(plan.rate(each)) for each in steps))
+        rates = plan.rate(plan.steps), plan.rate(plan.steps // self.n_critic, self.generator_rate)
+        model.compile(*(paper_optimizer(rate, self.betas) for rate in rates))
         return model
