@@ -1,15 +1,19 @@
-# A WGAN-GP for a CPU: the paper's recommended critic in narrower networks, with larger steps and
-# averaged weights. At such learning rates a sigmoid on the critic can saturate.
-epochs: 500
-batch_size: 16
-learning_rate: 5.0e-4
+# A WGAN-GP that trains in minutes on a CPU: a critic that sees density, one update of it for each
+# of the generator, and averaged weights. At such learning rates a sigmoid on a critic can saturate.
+epochs: null
+batch_size: 32
+learning_rate: 2.0e-3
+schedule: cosine
 model:
   type: gan
-  latent_dim: 64
+  generator: patches
+  latent_dim: 32
   decoder_widths: [256, 256]
-  critic: pointnet_mix
-  critic_options: {widths: [32, 64, 256], head_widths: [256], sigmoid: false}
-  n_critic: 3
+  critic: density
+  critic_options: {sigmoid: false}
+  n_critic: 1
+  generator_rate: 0.5
+  betas: [0, 0.99]
   average_decay: 0.99
 scoring:
   every: 25

@@ -76,6 +76,26 @@ PCGEN_API const char* pcgen_cpu_masked_sums(PcgenFeatures features, const int* m
 PCGEN_API const char* pcgen_cpu_masked_spread(PcgenFeatures sums, const int* masks, int words,
                                               float* features, PcgenThreads threads);
 
+// One point [batch, channels] for each channel of a layer. One out of range is the nearest in
+// range.
+struct PcgenPicks {
+  PcgenFeatures features;
+  const int* points;
+  int channels;
+};
+
+// values [batch, channels]: each picked point's features times its row of columns [channels,
+// width].
+PCGEN_API const char* pcgen_cpu_picked_values(PcgenPicks picks, const float* columns, float* values,
+                                              PcgenThreads threads);
+
+// The gradients of the sum of those values times `amounts`: for the features, and for the columns.
+PCGEN_API const char* pcgen_cpu_picked_spread(PcgenPicks picks, const float* columns,
+                                              const float* amounts, float* features,
+                                              PcgenThreads threads);
+PCGEN_API const char* pcgen_cpu_picked_sums(PcgenPicks picks, const float* amounts, float* columns,
+                                            PcgenThreads threads);
+
 // Mixtures [batch, kPcgenGaussianRows, count]. A column is one Gaussian: its centre, three axes,
 // and the logarithm of its weight. Its covariance is the sum of axis * axis^T, plus blur^2 all
 // round.

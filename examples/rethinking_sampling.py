@@ -3,12 +3,13 @@
 python examples/rethinking_sampling.py CHAIRS MODELNET40 OUT [--only gans ...] [--scale 1]
 
 CHAIRS and MODELNET40 are folders with train and test splits. It prints Markdown tables, and leaves
-runs and pictures in OUT. Stopped and started again, it goes on where it was.
+runs and pictures in OUT. Stopped and started again, it keeps the models that it has finished. The
+step `curves` needs matplotlib.
 """
 
 import argparse
 import functools
-import shutil
+import itertools
 import warnings
 from pathlib import Path
 
@@ -18,10 +19,26 @@ from markdown_tables import print_table
 
 import pcgen_tf as pcg
 from pcgen_tf.errors import ScoreWarning
+from pcgen_tf.runs.families.base import Plan
 
 POINTS = 512
-EXTRACTOR_EPOCHS = {"fpd_max": 25, "fpd_mix": 25, "fgd": 5}
-GAN_EPOCHS, NEIGHBOR_GAP, SAMPLE_SETS = 490, 10, 5
+# Each one's epochs, and the options of a narrower backbone.
+EXTRACTORS = {
+    "fpd_max": (40, "{widths: [64, 128, 256], waves: 3}"),
+    "fpd_mix": (40, "{widths: [64, 128, 256], waves: 3}"),
+    "fgd": (20, "{widths: [32, 32, 64, 64, 256], k: 10}"),
+}
+POOLINGS, SEEDS = ("max", "mix"), (0, 1)
+GAN_EPOCHS, CHECKPOINTS, SAMPLE_SETS = 240, 8, 3
+# Changes to the config `gan`, which are the same under both poolings.
+RECIPE = [
+    "learning_rate=0.001",
+    "model.generator=fc",
+    "model.generator_options={bounded: false}",
+    "model.critic_options={widths: [32, 64, 192], head_widths: [128], waves: 4, sigmoid: false}",
+    "validation_fraction=0",
+    "scoring.every=0",
+]
 NO_GENERATOR_POINTS, NO_GENERATOR_EPOCHS = 256, 20
 # The paper's seven, and our own measure of what it is about.
 SCORES = ["fpd_mix", "fpd_max", "fgd", "mmd_emd", "mmd_cd", "cov_emd", "cov_cd", "clumping"]
@@ -49,16 +66,18 @@ class Experiments:
     def epochs(self, usual: int) -> int:
         return max(1, round(usual * self.scale))
 
-    def trained(self, name: str, config: str, data: Path, *overrides: str) -> pcg.models.Trainable:
-        settings = pcg.runs.load_config(config, [f"num_points={POINTS}", *overrides])
-        return pcg.runs.train(settings, pcg.runs.load_shapes(settings, data), self.out / name)
+    def config(self, name: str, epochs: int, *overrides: str) -> pcg.runs.Config:
+        sizes = [f"num_points={POINTS}", f"epochs={self.epochs(epochs)}"]
+        return pcg.runs.load_config(name, [*sizes, *overrides])
 
     @functools.cached_property
     def classifiers(self) -> dict[str, pcg.models.Classifier]:
-        return {
-            name: self.trained(name, name, self.modelnet, f"epochs={self.epochs(epochs)}")
-            for name, epochs in EXTRACTOR_EPOCHS.items()
-        }
+        models = {}
+        for name, (epochs, options) in EXTRACTORS.items():
+            config = self.config(name, epochs, f"model.backbone_options={options}")
+            shapes = pcg.runs.load_shapes(config, self.modelnet)
+            models[name] = pcg.runs.train(config, shapes, self.out / name)
+        return models
 
     def scores(self, samples: np.ndarray) -> dict[str, float]:
         extractors = self.classifiers.values()
@@ -67,56 +86,68 @@ class Experiments:
         ).scores
 
     def extractors(self) -> None:
-        test = pcg.data.load(self.modelnet, POINTS, "test").to_dataset(32, shuffle=False)
+        splits = [
+            pcg.data.load(self.modelnet, POINTS, split).to_dataset(32, shuffle=False)
+            for split in ("train", "test")
+        ]
         rows = (
-            [
-                name,
-                model.evaluate(test, verbose=0, return_dict=True)["accuracy"],
-                model.fingerprint()[:12],
-            ]
+            [name, *(model.evaluate(x, verbose=0, return_dict=True)["accuracy"] for x in splits)]
             for name, model in self.classifiers.items()
         )
-        print_table("The extractors", ["extractor", "test accuracy", "hash"], rows)
+        print_table("The extractors", ["extractor", "training accuracy", "test accuracy"], rows)
 
-    def gan(self, critic: str) -> tuple[pcg.models.WGANGP, pcg.models.WGANGP]:
-        """The last checkpoint, and the one a few epochs before it."""
-        settings = [f"model.critic={critic}", "validation_fraction=0", "scoring.every=0"]
-        last, earlier = self.epochs(GAN_EPOCHS) + NEIGHBOR_GAP, self.out / f"{critic}_earlier.keras"
-        if not earlier.exists():
-            self.trained(critic, "gan", self.chairs, *settings, f"epochs={last - NEIGHBOR_GAP}")
-            shutil.copy(self.out / critic / "model.keras", earlier)
-        model = self.trained(critic, "gan", self.chairs, *settings, f"epochs={last}")
-        return model, pcg.runs.load_model(earlier)
+    def samples(self, pooling: str, seed: int) -> np.ndarray:
+        """Trains a GAN, and returns its samples [checkpoints, sets, n, N, 3]."""
+        path = self.out / f"{pooling}_{seed}.npy"
+        if path.exists():
+            return np.load(path)
+        own = [f"model.critic=pointnet_{pooling}", f"seed={seed}"]
+        config = self.config("gan", GAN_EPOCHS, *RECIPE, *own)
+        batches = self.training.to_dataset(config.batch_size, seed=seed)
+        gan = config.model.build(Plan(config, config.epochs * len(batches)))
+        ends, history = np.linspace(0, config.epochs, CHECKPOINTS + 1).round().astype(int), []
+        for start, end in itertools.pairwise(ends.tolist()):
+            gan.fit(batches, initial_epoch=start, epochs=end, verbose=0)
+            history.append([gan.sample(len(self.test), each) for each in range(SAMPLE_SETS)])
+        np.save(path, history)
+        return np.array(history)
 
     def gans(self) -> None:
-        """Table 1's first rows, and Table 2."""
-        count, spreads = len(self.test), []
-        real = self.training.subset(slice(count)).to_array()
+        """Only trains, so that it can run beside `extractors`."""
+        for seed, pooling in itertools.product(SEEDS, POOLINGS):
+            self.samples(pooling, seed)
+
+    def max_and_mix(self) -> None:
+        """Table 1's first rows, each with its standard deviation over sets of samples."""
+        real = self.training.subset(slice(len(self.test))).to_array()
         rows, shown = [["real training shapes", *map(self.scores(real).get, SCORES)]], [*real[:6]]
-        for critic in ("pointnet_max", "pointnet_mix"):
-            model, neighbor = self.gan(critic)
-            rows.append([critic, *map(self.scores(model.sample(count, 0)).get, SCORES)])
-            shown += [*model.sample(6, seed=0)]
-            for name in self.classifiers:
-                now, before = (self.frechet_of_sets(name, each) for each in (model, neighbor))
-                changes = now.std(ddof=1) / now.mean(), abs(1 - before.mean() / now.mean())
-                spreads.append([critic, name, now.mean(), *(f"{each:.1%}" for each in changes)])
+        for pooling, seed in itertools.product(POOLINGS, SEEDS):
+            sets = self.samples(pooling, seed)[-1]
+            found = np.array([[*map(self.scores(each).get, SCORES)] for each in sets])
+            spreads = zip(found.mean(axis=0), found.std(axis=0, ddof=1), strict=True)
+            rows.append([f"{pooling}, seed {seed}", *(f"{x:.3g} ± {s:.1g}" for x, s in spreads)])
+            shown += [*sets[0, :6]]
         print_table("One generator under two critics", ["samples", *SCORES], rows)
-        header = [
-            "critic",
-            "score",
-            "mean",
-            "spread over sample sets",
-            "change between checkpoints",
-        ]
-        print_table("How steady the Frechet distances are", header, spreads)
         self.draw("max_and_mix.png", shown, 6)
 
-    def frechet_of_sets(self, name: str, model: pcg.models.WGANGP) -> np.ndarray:
-        features = self.classifiers[name].features
-        real = features(self.test.to_array())
-        sets = (model.sample(len(real), seed) for seed in range(SAMPLE_SETS))
-        return np.array([pcg.metrics.frechet_distance(features(each), real) for each in sets])
+    def curves(self) -> None:
+        """The three Frechet distances and the clumping, as training goes on."""
+        from matplotlib import pyplot
+
+        figure, plots = pyplot.subplots(1, 4, figsize=(12, 2.8), layout="constrained")
+        epochs = np.linspace(0, self.epochs(GAN_EPOCHS), CHECKPOINTS + 1)[1:]
+        options = {"metrics": "clumping", "extractors": self.classifiers.values()}
+        for (color, pooling), seed in itertools.product(enumerate(POOLINGS), SEEDS):
+            history = self.samples(pooling, seed)[:, 0]
+            found = [pcg.metrics.evaluate(x, self.test, **options).scores for x in history]
+            for plot, name in zip(plots, [*EXTRACTORS, "clumping"], strict=True):
+                label = pooling if seed == SEEDS[0] else None
+                plot.plot(epochs, [each[name] for each in found], f"C{color}.-", label=label)
+                plot.set(title=name, xlabel="epoch")
+        for plot in plots:
+            plot.set_ylim(bottom=0)
+        plots[0].legend()
+        figure.savefig(self.out / "convergence.png", dpi=80)
 
     def no_generator(self) -> None:
         """Figure 1: one row for each critic, from noise at the left."""
@@ -168,7 +199,7 @@ class Experiments:
 
 
 def main() -> None:
-    steps = ["extractors", "gans", "no_generator", "samplings"]
+    steps = ["extractors", "gans", "max_and_mix", "curves", "no_generator", "samplings"]
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("chairs", "modelnet", "out"):
         parser.add_argument(name, type=Path)

@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import importlib.metadata
+import math
 from pathlib import Path
 from typing import Any
 
@@ -38,10 +39,11 @@ def call_kernels(name: str, *arguments: Any) -> str:
 
 
 def nearest_rows(queries: np.ndarray, points: np.ndarray, count: int) -> np.ndarray:
-    """Returns the rows [Q, count] of points [N, 3] that are nearest to queries [Q, 3], in order."""
+    """Lists the rows [..., Q, count] of points [..., N, 3] nearest to queries [..., Q, 3]."""
     clouds = [np.ascontiguousarray(each, np.float32) for each in (queries, points)]
-    rows = np.empty((len(queries), count), np.int32)
-    features = [_Features(each.ctypes.data, 1, *each.shape) for each in clouds]
+    rows = np.empty((*queries.shape[:-1], count), np.int32)
+    batch = math.prod(queries.shape[:-2])
+    features = [_Features(each.ctypes.data, batch, *each.shape[-2:]) for each in clouds]
     alone = _Threads(None, None, 1)
     if failure := call_kernels(
         "pcgen_cpu_neighbors", *features, count, _ADDRESS(rows.ctypes.data), alone

@@ -36,9 +36,12 @@ def test_the_default_config_and_the_python_defaults_are_one_recipe():
         "encoder_points",
     ):
         assert getattr(configured, name) == getattr(plain, name)
-    assert isinstance(plain.loss, losses.Blend)
-    assert Config().loss.type == "blend"
-    assert plain.loss.tolerance == Config().loss.tolerance
+    assert isinstance(plain.loss, losses.Likelihood)
+    assert Config().loss.type == "likelihood"
+    others = models.AutoEncoder(64)
+    others.compile()
+    assert isinstance(others.loss, losses.Blend)
+    assert others.loss.tolerance == load_config("autoencoder").loss.tolerance
 
 
 def test_overrides():
@@ -73,7 +76,7 @@ def test_a_file_as_windows_saves_it(tmp_path, encoding):
         ("learning_rate=.nan", "`learning_rate` cannot be nan"),
         ("model.pooling=sum", "'max', 'avg' or 'mix'"),
         ("loss=chamfer", "set `loss.type`"),
-        ("loss.squared=false", "`squared` has no effect on blend"),
+        ("loss.squared=false", "`squared` has no effect on likelihood"),
         ("model.decoder_widths=[8", "not valid YAML"),
     ],
 )
@@ -107,7 +110,10 @@ def test_an_unknown_name_lists_the_known_ones():
 
 @pytest.mark.parametrize(("shapes", "seen"), [(300, 72_000), (700, 150_000), (9000, 150_000)])
 def test_by_default_a_run_s_length_is_bounded(shapes, seen):
-    assert load_config("vae").epochs_for(shapes) * shapes == pytest.approx(seen, rel=0.03)
+    for name, speed in ("autoencoder", 1), ("gan", 2), ("vae", 4):
+        assert load_config(name).epochs_for(shapes) * shapes == pytest.approx(
+            speed * seen, rel=0.03
+        )
     assert load_config("vae", ["epochs=3"]).epochs_for(shapes) == 3
 
 

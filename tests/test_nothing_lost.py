@@ -97,7 +97,7 @@ def test_samples_are_made_in_batches_and_stay_the_same(method, monkeypatch):
     decode = models.VAE.decode
     monkeypatch.setattr(shape_model, "_LATENTS_AT_A_TIME", 4)
     monkeypatch.setattr(
-        models.VAE, "decode", lambda self, z, n: sizes.append(len(z)) or decode(self, z, n)
+        models.VAE, "decode", lambda self, z, *rest: sizes.append(len(z)) or decode(self, z, *rest)
     )
     assert pcgen("sample", "run", "-n", 11, "--method", method, "--out", "new.npy") == 0
     assert sizes == [4, 4, 3]

@@ -85,7 +85,7 @@ def test_another_run_is_refused_and_nothing_changes(tmp_path):
     before = contents()
     for options, cause in [
         ({"kind": "gan"}, "is a run with `"),
-        ({"overrides": ["learning_rate=0.1"]}, "`learning_rate` set to 0.002, not 0.1"),
+        ({"overrides": ["learning_rate=0.1"]}, "`learning_rate` set to 0.003, not 0.1"),
         ({"overrides": ["epochs=3"]}, "already trained for 4"),
         ({"shapes": data.ShapeSet(surfaces(8, 20, seed=1), 16)}, "another data set"),
     ]:

@@ -89,7 +89,8 @@ def test_a_vae_with_a_prior_is_not_put_back_by_held_out_shapes(tmp_path, monkeyp
 def test_a_diverging_run_stops_names_the_terms_and_keeps_its_last_good_model(tmp_path, monkeypatch):
     def poison(self, batch, logs=None):
         if self._epoch == 1:
-            self.model.head.bias.assign(np.nan * self.model.head.bias)
+            for weight in self.model.encoder.trainable_weights:
+                weight.assign(np.nan * weight)
 
     monkeypatch.setattr(callbacks.StopOnNonFinite, "on_train_batch_begin", poison)
     with pytest.raises(ResultError, match=r"epoch 2: .*kl.*reconstruction"):

@@ -136,6 +136,22 @@ const char* pcgen_cpu_masked_spread(PcgenFeatures sums, const int* masks, int wo
   return StatusOf([&] { InUse().load()->masked_spread(sums, masks, words, features, threads); });
 }
 
+const char* pcgen_cpu_picked_values(PcgenPicks picks, const float* columns, float* values,
+                                    PcgenThreads threads) {
+  return StatusOf([&] { InUse().load()->picked_values(picks, columns, values, threads); });
+}
+
+const char* pcgen_cpu_picked_spread(PcgenPicks picks, const float* columns, const float* amounts,
+                                    float* features, PcgenThreads threads) {
+  return StatusOf(
+      [&] { InUse().load()->picked_spread(picks, columns, amounts, features, threads); });
+}
+
+const char* pcgen_cpu_picked_sums(PcgenPicks picks, const float* amounts, float* columns,
+                                  PcgenThreads threads) {
+  return StatusOf([&] { InUse().load()->picked_sums(picks, amounts, columns, threads); });
+}
+
 const char* pcgen_cpu_likelihood(PcgenFeatures clouds, const float* shares, PcgenMixtures mixtures,
                                  float* sums, float* slopes, PcgenThreads threads) {
   return StatusOf(

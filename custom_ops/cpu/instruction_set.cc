@@ -51,6 +51,7 @@ PCGEN_PRAGMA(GCC target(PCGEN_TARGET))
 #include "nearest.h"
 #include "neighbors.h"
 #include "partners.h"
+#include "picks.h"
 #include "pooling.h"
 #include "set_emd.h"
 #include "splat.h"
@@ -80,6 +81,9 @@ const InstructionSet PCGEN_ISA{PCGEN_STRING(PCGEN_ISA),
                                Routes,
                                MaskedSums,
                                MaskedSpread,
+                               PickedValues,
+                               PickedSpread,
+                               PickedSums,
                                Likelihood,
                                SplatClouds,
                                GridSlopes,

@@ -28,6 +28,9 @@ struct InstructionSet {
   void (*routes)(const PcgenFeatures&, const PcgenRoutes&, const PcgenThreads&);
   void (*masked_sums)(const PcgenFeatures&, const int*, int, float*, const PcgenThreads&);
   void (*masked_spread)(const PcgenFeatures&, const int*, int, float*, const PcgenThreads&);
+  void (*picked_values)(const PcgenPicks&, const float*, float*, const PcgenThreads&);
+  void (*picked_spread)(const PcgenPicks&, const float*, const float*, float*, const PcgenThreads&);
+  void (*picked_sums)(const PcgenPicks&, const float*, float*, const PcgenThreads&);
   void (*likelihood)(const PcgenFeatures&, const float*, const PcgenMixtures&, float*, float*,
                      const PcgenThreads&);
   void (*splat)(const PcgenFeatures&, const float*, int, float*, const PcgenThreads&);

@@ -86,6 +86,19 @@ const char* SpreadSizes(Call* c) {
   return 32 * c->shapes[1][2] <= kMostPoints ? nullptr : kMisfit;
 }
 
+// Features and picks; then columns, amounts or both. An input that is 0 is not there.
+template <int kColumns, int kAmounts>
+const char* PickSizes(Call* c) {
+  if (const char* problem = BatchSizes(c, 1)) return problem;
+  const Shape& picks = c->shapes[1];
+  if (picks.size() != 2 || picks[0] != c->batch || picks[1] > kMostPoints) return kMisfit;
+  c->m = static_cast<int>(picks[1]);
+  if (kColumns && c->shapes[kColumns] != Shape{c->m, c->shapes[0][2]}) return kMisfit;
+  return kAmounts && c->shapes[kAmounts] != picks ? kMisfit : nullptr;
+}
+
+PcgenPicks PicksOf(const Call& c) { return {FeaturesOf(c, 0), Ints(c.inputs[1]), c.m}; }
+
 const char* LikelihoodSizes(Call* c) {
   if (const char* problem = BatchSizes(c, 2)) return problem;
   const bool fit = c->shapes[0][2] == 3 && c->m == kPcgenGaussianRows &&
@@ -195,6 +208,24 @@ std::vector<Operation> LayerOperations() {
        [](const Call& c, PcgenThreads threads) {
          return pcgen_cpu_masked_spread(FeaturesOf(c, 0), Ints(c.inputs[1]), LastSize(c, 1),
                                         Floats(c.outputs[0]), threads);
+       }},
+      {"PcgenPickedValues", nullptr, PickSizes<2, 0>,
+       [](const Call& c) { return Shapes{{c.Size(0, 0), c.Size(2, 0)}}; },
+       [](const Call& c, PcgenThreads threads) {
+         return pcgen_cpu_picked_values(PicksOf(c), Floats(c.inputs[2]), Floats(c.outputs[0]),
+                                        threads);
+       }},
+      {"PcgenPickedSpread", nullptr, PickSizes<2, 3>,
+       [](const Call& c) { return Shapes{ShapeOf(c, 0)}; },
+       [](const Call& c, PcgenThreads threads) {
+         return pcgen_cpu_picked_spread(PicksOf(c), Floats(c.inputs[2]), Floats(c.inputs[3]),
+                                        Floats(c.outputs[0]), threads);
+       }},
+      {"PcgenPickedSums", nullptr, PickSizes<0, 2>,
+       [](const Call& c) { return Shapes{{c.Size(1, 1), c.Size(0, 2)}}; },
+       [](const Call& c, PcgenThreads threads) {
+         return pcgen_cpu_picked_sums(PicksOf(c), Floats(c.inputs[2]), Floats(c.outputs[0]),
+                                      threads);
        }},
       {"PcgenLikelihood", "background", LikelihoodSizes,
        [](const Call& c) { return Shapes{{c.Size(0, 0)}, ShapeOf(c, 1)}; },

@@ -118,6 +118,17 @@ PCGEN_OP("PcgenMaskedSums").Input("features: float").Input("masks: int32").Outpu
 
 PCGEN_OP("PcgenMaskedSpread").Input("sums: float").Input("masks: int32").Output("features: float");
 
+#define PCGEN_PICKED_OP(name) PCGEN_OP(name).Input("features: float").Input("picks: int32")
+
+PCGEN_PICKED_OP("PcgenPickedValues").Input("columns: float").Output("values: float");
+
+PCGEN_PICKED_OP("PcgenPickedSpread")
+    .Input("columns: float")
+    .Input("amounts: float")
+    .Output("spread: float");
+
+PCGEN_PICKED_OP("PcgenPickedSums").Input("amounts: float").Output("columns: float");
+
 PCGEN_OP("PcgenLikelihood")
     .Input("clouds: float")
     .Input("mixtures: float")

@@ -21,6 +21,8 @@ _MODULES = {
     "info": "info_command",
     "reconstruct": "latent_commands",
     "interpolate": "latent_commands",
+    "complete": "scan_commands",
+    "inspect": "scan_commands",
 }
 
 

@@ -59,9 +59,12 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     def writing(add: Any) -> None:
         purpose = "a folder for one file each, .npy or .h5; for one shape, a file of any --format"
         add("--out", type=Path, required=True, help=purpose)
+        sizing(add)
+        formatting(add)
+
+    def formatting(add: Any) -> None:
         purpose = "of the files in a folder; glb, obj and stl are meshes (ply)"
         add("--format", choices=["ply", "xyz", "glb", "obj", "stl"], help=purpose)
-        sizing(add)
         add("--faces", type=natural, help="the most triangles in each mesh (20000)")
 
     add = command("demo", "train on built-in shapes, then sample, mesh, draw and export")
@@ -82,6 +85,8 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     choosing(add)
     picking(add)
     add("--up", choices=_AXES, help="the axis that points up (z for OFF, STL and LAS; else y)")
+    purpose = "turn the shapes into one pose; `--align up` only about the up axis"
+    add("--align", nargs="?", const=True, default=False, choices=["up"], help=purpose)
     add("--test-fraction", type=float, default=0.1, help="held out if there are no splits (0.1)")
     add("--seed", type=natural, default=0, help="for the points and the split (0)")
     skipping(add)
@@ -91,6 +96,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     add("config", help="a YAML file, or a name such as vae, gan, autoencoder or fpd_mix")
     add("--data", type=Path, required=True, help="a file or folder of shapes; its train split")
     add("--out", type=Path, required=True, help="the run folder")
+    add("--init", type=Path, metavar="RUN", help="another run, whose weights to start from")
     choosing(add)
     picking(add)
     skipping(add)
@@ -129,6 +135,27 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     add("--steps", type=natural, default=24, help="shapes along the way (%(default)s)")
     add("--seed", type=natural, default=0, help="for new shapes (0)")
     add("--category", help="of new shapes, for a conditional model (any)")
+
+    def scanning(add: Any, kind: str) -> None:
+        add("run", type=Path, help=_RUN)
+        add("--data", type=Path, required=True, help=f"a file or folder of {kind} scans")
+        add("--split", choices=["train", "val", "test", "all"], help="of those scans (all)")
+        add("--overwrite", action="store_true", help="replace the output files if they exist")
+        picking(add)
+        importing(add)
+
+    add = command("complete", "fill in what partial scans lack")
+    scanning(add, "partial")
+    add("--out", type=Path, required=True, help="a folder; for one scan, a file of any --format")
+    formatting(add)
+    add("-n", "--count", type=natural, default=1, help="completions of each scan, up to 16 (1)")
+
+    add = command("inspect", "say how unusual each scan is, and where")
+    scanning(add, "whole")
+    add("--out", type=Path, required=True, help="a .csv file, with a row for each scan")
+    add("--deviations", type=Path, help="a folder for a PLY file each, coloured by deviation")
+    add("--picture", type=Path, help="a .png file for the eight most unusual")
+    add("--training", type=Path, help="the run's data, if the model is not calibrated yet")
 
     add = command("evaluate", "score a run's samples, or any model's, against real shapes")
     add("source", type=Path, help=f"{_RUN}, or a file or folder of samples")

@@ -55,6 +55,7 @@ def train(
     choice: Choice,
     skip_bad: bool,
     imports: list[str],
+    init: Path | None,
 ) -> None:
     settings = runs.load_config(config, overrides)
     options = {"categories": categories, **dataclasses.asdict(choice)}
@@ -65,7 +66,8 @@ def train(
     strategy = devices.default_strategy()
     if resuming:
         say(f"Going on from epoch {folder.epochs_done(out)}.")
-    _train(settings, shapes, out, imports=plugins.import_modules(imports), strategy=strategy)
+    modules = plugins.import_modules(imports)
+    _train(settings, shapes, out, imports=modules, strategy=strategy, init=init)
 
 
 def sample(
@@ -132,6 +134,8 @@ def _train(config: runs.Config, shapes: ShapeSet, out: Path, **options: Any) -> 
     kinds = f" of {len(shapes.class_names)} categories" if len(shapes.class_names) > 1 else ""
     say(f"Training on {len(shapes)} shapes{kinds}, with {shapes.up} up.")
     say(f"Normalisation: {config.normalization} ({DESCRIPTIONS[config.normalization]}).")
+    if shapes.pose is not None:
+        say("The shapes are turned into one pose, as will be any that the model is given later.")
     say(f"Watch with: tensorboard --logdir {shlex.quote(str(out / files.LOGS))}")
     model = runs.train(config, shapes, out, **options)
     if replicas.is_chief(model.distribute_strategy):

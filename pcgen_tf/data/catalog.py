@@ -2,13 +2,17 @@
 
 import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
 from pcgen_tf.data.duplicates import signature_of
 from pcgen_tf.data.normalization import bounds_of
+from pcgen_tf.data.turning import Align, Turn, Turns, pose_for
 from pcgen_tf.errors import InputError
+
+if TYPE_CHECKING:
+    from pcgen_tf.alignment import CommonPose
 
 
 class Shape(NamedTuple):
@@ -61,6 +65,7 @@ class Catalog:
     """The fields of `Shape`, for many shapes.
 
     `up` is the axis that their files say is up, or else the one that their format usually has.
+    Shapes that have been turned into a `pose` keep the catalog that they were `turned_from`.
     """
 
     clouds: Sequence[np.ndarray]
@@ -69,6 +74,8 @@ class Catalog:
     names: np.ndarray
     categories: np.ndarray
     up: str = "y"
+    pose: "CommonPose | None" = None
+    turned_from: "Catalog | None" = None
 
     @classmethod
     def of(cls, shapes: Iterable[Shape], up: str = "y") -> Self:
@@ -87,8 +94,30 @@ class Catalog:
     def __len__(self) -> int:
         return len(self.clouds)
 
+    @property
+    def as_read(self) -> "Catalog":
+        return self if self.turned_from is None else self.turned_from
+
+    def aligned(self, align: Align, up: str) -> "Catalog":
+        """Gives the shapes in a pose, or in one that is learned from them; see `ShapeSet`."""
+        if not align or (self.pose is not None and align in (True, self.pose)):
+            return self
+        read = self.as_read
+        return read.turned(Turns.into(pose_for(align, read.clouds, up), read.clouds, read.bounds))
+
+    def turned(self, turns: Turns) -> "Catalog":
+        def fetch(k: int) -> np.ndarray:
+            return Turn(turns.rotations[k], self.bounds[k].mean(axis=0)).apply(self.clouds[k])
+
+        clouds = CloudList(fetch, range(len(self)))
+        return dataclasses.replace(
+            self, clouds=clouds, bounds=turns.bounds, pose=turns.pose, turned_from=self
+        )
+
     def signatures_under(self, normalization: str) -> np.ndarray:
         """Gives the signatures [n, k], with size and place added where a model would see those."""
+        if self.turned_from is not None:
+            return self.turned_from.signatures_under(normalization)
         if normalization == "shape":
             return self.signatures.astype(np.float64)
         diagonals = np.linalg.norm(np.ptp(self.bounds, axis=1), axis=1, keepdims=True)
@@ -109,4 +138,5 @@ class Catalog:
             signatures=self.signatures[numbers],
             names=self.names[numbers],
             categories=self.categories[numbers],
+            turned_from=None if self.turned_from is None else self.turned_from.subset(chosen),
         )

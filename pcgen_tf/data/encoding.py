@@ -12,6 +12,7 @@ from pcgen_tf.errors import InputError
 
 # Float32 serves if it moves no vertex by more than this share of the mesh's size.
 _MOST_ROUNDING = 1e-6
+_PLY_TYPES = {1: "uchar", 4: "float", 8: "double"}
 _GL_FLOAT, _GL_UNSIGNED_INT, _GL_VERTICES, _GL_INDICES = 5126, 5125, 34962, 34963
 # Without one, glTF's material is a dark metal.
 _MATERIAL = {"baseColorFactor": [0.6, 0.6, 0.65, 1], "metallicFactor": 0, "roughnessFactor": 0.7}
@@ -30,14 +31,27 @@ def encoded_cloud(cloud: np.ndarray, format: str, stamp: str) -> bytes:
     wide, columns = cloud.dtype == np.float64, cloud.shape[1]
     if format == "xyz":
         return _lines(" ".join([_number(wide)] * columns), cloud)
+    names = ["x", "y", "z", "nx", "ny", "nz"][:columns]
+    return _ply(dict(zip(names, cloud.T.astype("<f8" if wide else "<f4"), strict=True)), stamp)
+
+
+def encoded_deviations(
+    cloud: np.ndarray, deviations: np.ndarray, colours: np.ndarray, stamp: str
+) -> bytes:
+    """Gives a PLY file of points [N, 3], each with a deviation [N] and a colour [N, 3]."""
+    fields = dict(zip("xyz", cloud.T.astype(np.result_type(cloud, "<f4")), strict=True))
+    fields |= zip(["red", "green", "blue"], colours.T.astype(np.uint8), strict=True)
+    return _ply({**fields, "deviation": deviations.astype("<f4")}, stamp)
+
+
+def _ply(fields: dict[str, np.ndarray], stamp: str) -> bytes:
     header = ["ply", "format binary_little_endian 1.0"]
     if stamp:
         header.append(f"comment {stamp}")
-    header.append(f"element vertex {len(cloud)}")
-    names = ["x", "y", "z", "nx", "ny", "nz"][:columns]
-    header += [f"property {'double' if wide else 'float'} {name}" for name in names]
+    header.append(f"element vertex {len(fields['x'])}")
+    header += [f"property {_PLY_TYPES[x.itemsize]} {name}" for name, x in fields.items()]
     header.append("end_header\n")
-    return "\n".join(header).encode() + cloud.astype("<f8" if wide else "<f4").tobytes()
+    return "\n".join(header).encode() + np.rec.fromarrays(list(fields.values())).tobytes()
 
 
 def encoded_mesh(mesh: Surface, format: str, stamp: str) -> bytes:

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any, Protocol, Self
+from typing import TYPE_CHECKING, Any, Protocol, Self
 
 import numpy as np
 import tensorflow as tf
@@ -13,6 +13,9 @@ from pcgen_tf.data.normalization import Frame
 from pcgen_tf.data.passes import Order, Passes
 from pcgen_tf.data.resampling import SAMPLINGS
 from pcgen_tf.errors import require_choice
+
+if TYPE_CHECKING:
+    from pcgen_tf.alignment import CommonPose
 
 
 class Shapes(Protocol):
@@ -29,6 +32,7 @@ class Shapes(Protocol):
     @property
     def signatures(self) -> np.ndarray: ...
     def fingerprint(self) -> str: ...
+    def in_pose(self, pose: "CommonPose") -> "Shapes": ...
     def with_classes(self, class_names: Sequence[str]) -> Self: ...
     def draw(self, shapes: np.ndarray, rng: np.random.Generator, sampling: str) -> np.ndarray: ...
 
@@ -50,7 +54,7 @@ class ShapeDataset(Passes):
     ) -> None:
         require_choice("sampling", sampling, *SAMPLINGS)
         self.shapes, self.sampling, self.augmentation = shapes, sampling, augmentation
-        frame = shapes.frame
+        self._with_labels, frame = with_labels, shapes.frame
         labels = shapes.labels if with_labels else np.zeros(order.count, np.int32)
 
         def draw(number: int, place: int) -> tuple[np.ndarray, np.ndarray]:
@@ -73,3 +77,10 @@ class ShapeDataset(Passes):
         """Returns the same batches, each with labels that count along `class_names`."""
         shapes, order = self.shapes.with_classes(class_names), dataclasses.replace(self.order)
         return type(self)(shapes, order, self.sampling, self.augmentation, with_labels=True)
+
+    def in_pose(self, pose: "CommonPose") -> Self:
+        """Returns the same batches, with each shape turned into a pose."""
+        if (shapes := self.shapes.in_pose(pose)) is self.shapes:
+            return self
+        order = dataclasses.replace(self.order)
+        return type(self)(shapes, order, self.sampling, self.augmentation, self._with_labels)

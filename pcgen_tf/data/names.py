@@ -1,7 +1,8 @@
 """What the words in the name of a file, a folder or an array say about it."""
 
+import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import PurePath
 
 SPLIT_WORDS = {
@@ -77,3 +78,11 @@ def without_split(name: str) -> str:
     return re.sub(
         "[A-Za-z]+", lambda word: "*" if word[0].lower() in SPLIT_OF_WORD else word[0], name
     )
+
+
+def without_shared_folders(names: Iterable[str]) -> list[str]:
+    """Shortens the names of shapes by the folders that all of them are in."""
+    names = list(names)
+    # By characters and then back to a separator, since a name need not be a path.
+    shared = os.path.commonprefix(names).rfind(os.sep) + 1  # noqa: RUF071
+    return [name[shared:] for name in names]

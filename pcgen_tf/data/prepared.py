@@ -15,9 +15,11 @@ from pcgen_tf.data.catalog import Catalog, CloudList, Shape
 from pcgen_tf.data.categories import sorted_names
 from pcgen_tf.data.hdf5_output import Hdf5Output
 from pcgen_tf.data.normalization import Frame
+from pcgen_tf.data.turning import Turns, as_arrays, pose_in
 from pcgen_tf.errors import InputError
 
-FORMAT_VERSION = 1
+# Only an aligned file has format 2, so that earlier versions open all others.
+FORMAT_VERSION, _UNALIGNED_FORMAT = 2, 1
 _MARK = "pcgen_tf_format"
 _SHAPES_PER_WRITE = 64
 
@@ -67,7 +69,9 @@ class PreparedWriter:
         self._flush()
         return _on_disk(self._file["data"], np.array(self._lengths), np.array(self._origins))
 
-    def finish(self, catalog: Catalog, splits: Iterable[str], **facts: Any) -> None:
+    def finish(
+        self, catalog: Catalog, splits: Iterable[str], turns: Turns | None, **facts: Any
+    ) -> None:
         self._flush()
         file, classes = self._file, sorted_names(catalog.categories)
         numbers = {name: number for number, name in enumerate(classes)}
@@ -78,7 +82,12 @@ class PreparedWriter:
             # A file's name need not be valid Unicode.
             encoded = [text.encode(errors="replace") for text in texts]
             file.create_dataset(name, data=encoded, dtype=h5py.string_dtype())
-        file.attrs.update({_MARK: FORMAT_VERSION, "up": catalog.up, **facts})
+        file.attrs.update({_MARK: _UNALIGNED_FORMAT, "up": catalog.up, **facts})
+        if turns:
+            file.update(
+                as_arrays(turns.pose), rotations=turns.rotations, turned_bounds=turns.bounds
+            )
+            file.attrs[_MARK] = FORMAT_VERSION
 
     def _flush(self) -> None:
         if not self._waiting:
@@ -109,9 +118,13 @@ def open_prepared(path: Path) -> tuple[Catalog, np.ndarray]:
         names, splits, classes = (file[x].asstr()[:] for x in ("names", "split", "class_names"))
         categories = np.array([*classes, ""], object)[file["label"][:]]
         facts = file["bounds"][:], file["signatures"][:], names, categories, file.attrs["up"]
+        catalog = Catalog(_on_disk(data, lengths, origins), *facts)
+        if found != _UNALIGNED_FORMAT:
+            turns = Turns(pose_in(file), file["rotations"][:], file["turned_bounds"][:])
+            catalog = catalog.turned(turns)
     except (KeyError, IndexError, OSError) as error:
         raise InputError(f"{path} is damaged; prepare it again. {error}") from error
-    return Catalog(_on_disk(data, lengths, origins), *facts), splits
+    return catalog, splits
 
 
 def _on_disk(data: h5py.Dataset, lengths: np.ndarray, origins: np.ndarray) -> CloudList:

@@ -10,12 +10,13 @@ import numpy as np
 
 from pcgen_tf.data import duplicates, leaks, twins
 from pcgen_tf.data.augmentation import AXES
-from pcgen_tf.data.catalog import Catalog, Shape
+from pcgen_tf.data.catalog import Catalog, CloudList, Shape
 from pcgen_tf.data.categories import sorted_names
 from pcgen_tf.data.formats.choice import Choice, Columns, Patterns
 from pcgen_tf.data.prepared import PreparedWriter
 from pcgen_tf.data.scanning import MESH_POINTS, Reading
 from pcgen_tf.data.sources import Categories, open_source
+from pcgen_tf.data.turning import Align, Turns, check_align, pose_for
 from pcgen_tf.errors import InputError, as_lines, require_choice
 from pcgen_tf.files import new_path
 
@@ -72,6 +73,7 @@ def prepare(
     array: str | None = None,
     columns: Columns = None,
     up: str | None = None,
+    align: Align = False,
     test_fraction: float = 0.1,
     seed: int = 0,
     skip_bad: bool = False,
@@ -84,6 +86,7 @@ def prepare(
         source: Anything that `load` takes.
         out: The file to write, whose name ends in .h5.
         num_points: How many points are drawn from each mesh, and the most that a cloud keeps.
+        align: As for `ShapeSet`. The file keeps each shape's rotation, and `load` applies it.
         test_fraction: The share that is held out if the source has no splits; 0 holds out none.
         seed: Fixes the points that are drawn, and the shapes that are held out.
         overwrite: Whether `out` may be replaced.
@@ -91,6 +94,7 @@ def prepare(
     The other arguments are those of `load`.
     """
     require_choice("up", up, None, *AXES)
+    check_align(align)
     if Path(out).suffix.lower() not in (".h5", ".hdf5"):
         raise InputError(f"Cannot write {out}: the name of a prepared file must end in .h5.")
     if not 1 <= num_points <= _MOST_POINTS:
@@ -117,7 +121,11 @@ def prepare(
             splits = ["test" if is_held else "train" for is_held in held]
         else:
             splits = _given_splits(shapes)
-        writer.finish(catalog, splits, seed=seed, made_split=made_split)
+        turns = None
+        if align:
+            pose = pose_for(align, _training_clouds(writer.clouds(), splits), catalog.up)
+            turns = Turns.into(pose, writer.clouds(), catalog.bounds)
+        writer.finish(catalog, splits, turns, seed=seed, made_split=made_split)
 
     copies = collections.defaultdict(list)
     for group, name, split in zip(groups, catalog.names, splits, strict=True):
@@ -133,6 +141,11 @@ def prepare(
         stray_points=opened.account.stray_points,
         odd_sizes=opened.account.odd_sizes(),
     )
+
+
+def _training_clouds(clouds: CloudList, splits: list[str]) -> CloudList:
+    rows = [row for row, split in enumerate(splits) if split == "train"]
+    return CloudList(clouds.__getitem__, rows) if rows else clouds
 
 
 def _given_splits(shapes: list[Shape]) -> list[str]:

@@ -15,6 +15,7 @@ from pcgen_tf.data.resampling import resample
 from pcgen_tf.data.scanning import MESH_POINTS, Reading, warn_of_dropped
 from pcgen_tf.data.shape_set import ShapeSet
 from pcgen_tf.data.sources import Categories, open_source
+from pcgen_tf.data.turning import Align
 from pcgen_tf.errors import InputError, require_at_least
 
 # These are multiples of `num_points`, and large enough that each epoch's points are fresh.
@@ -33,6 +34,7 @@ def load(
     columns: Columns = None,
     up: str | None = None,
     frame: Frame | None = None,
+    align: Align = False,
     skip_bad: bool = False,
     progress: bool = False,
 ) -> ShapeSet:
@@ -61,7 +63,7 @@ def load(
     )
     source = open_source(path, Choice.of(include, array, columns))
     catalog = source.catalog(split, categories, reading)
-    return ShapeSet(catalog, num_points, normalization, up=up, frame=frame)
+    return ShapeSet(catalog, num_points, normalization, up=up, frame=frame, align=align)
 
 
 def read_clouds(
@@ -78,7 +80,7 @@ def read_clouds(
     The arguments are those of `load`.
     """
     source = open_source(path, Choice.of(include, array, columns))
-    return list(source.catalog(split, categories, Reading()).clouds)
+    return list(source.catalog(split, categories, Reading()).as_read.clouds)
 
 
 def read_cloud(
@@ -114,7 +116,7 @@ def read_cloud(
             raise InputError(f"{file}: {error}") from error.__cause__
         warn_of_dropped([dropped])
     else:
-        clouds = open_source(file, choice).catalog("all", None, reading).clouds
+        clouds = open_source(file, choice).catalog("all", None, reading).as_read.clouds
         try:
             points = _only(clouds)
         except InputError as error:

@@ -3,7 +3,7 @@
 import copy
 import hashlib
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -13,7 +13,11 @@ from pcgen_tf.data.catalog import Catalog, CloudList, Shape
 from pcgen_tf.data.categories import category_name, sorted_names
 from pcgen_tf.data.normalization import Frame, check_normalization, frame_of, shared_frame
 from pcgen_tf.data.resampling import resample
+from pcgen_tf.data.turning import Align, check_align
 from pcgen_tf.errors import InputError, ListedError, require_at_least, require_choice
+
+if TYPE_CHECKING:
+    from pcgen_tf.alignment import CommonPose
 
 
 class ShapeSet:
@@ -29,6 +33,8 @@ class ShapeSet:
             STL, LAS and E57 files, and y otherwise.
         frame: The shift and scale that make the shapes about one unit across. Augmentation works
             in it, and a model takes it over. By default it is fitted to these shapes.
+        align: True turns the shapes into one common pose, which a model then takes over, and "up"
+            does so only about the up axis. Another set's or a model's `pose` turns them into that.
     """
 
     def __init__(
@@ -41,16 +47,17 @@ class ShapeSet:
         categories: Sequence[Any] | None = None,
         up: str | None = None,
         frame: Frame | None = None,
+        align: Align = False,
     ) -> None:
         check_normalization(normalization)
         require_at_least(1, num_points=num_points)
         require_choice("up", up, None, *AXES)
-        self.catalog = (
-            clouds if isinstance(clouds, Catalog) else _catalog(clouds, names, categories)
-        )
+        check_align(align)
+        catalog = clouds if isinstance(clouds, Catalog) else _catalog(clouds, names, categories)
+        self.up = up or catalog.up
+        self.catalog = catalog.aligned(align, self.up)
         self.num_points = num_points
         self.normalization = normalization
-        self.up = up or self.catalog.up
         self.class_names = sorted_names(self.catalog.categories)
         self.frame = frame or shared_frame(self.catalog.bounds, normalization)
         spots = self.catalog.names[(np.ptp(self.catalog.bounds, axis=1) == 0).all(axis=1)]
@@ -68,6 +75,25 @@ class ShapeSet:
     def clouds(self) -> Sequence[np.ndarray]:
         """All points of each shape, in the coordinates that a model's samples have."""
         return CloudList(lambda k: self._as_output(k, self.catalog.clouds[k]), range(len(self)))
+
+    @property
+    def pose(self) -> "CommonPose | None":
+        """The pose that the shapes have been turned into, if they have."""
+        return self.catalog.pose
+
+    def in_pose(self, pose: "CommonPose") -> "ShapeSet":
+        """Returns the same shapes, turned into another set's pose."""
+        if self.pose == pose:
+            return self
+        turned = ShapeSet(
+            self.catalog,
+            self.num_points,
+            self.normalization,
+            up=self.up,
+            frame=self.frame,
+            align=pose,
+        )
+        return turned.with_classes(self.class_names)
 
     @property
     def labels(self) -> np.ndarray:
@@ -94,8 +120,10 @@ class ShapeSet:
 
     def fingerprint(self) -> str:
         """Returns a hash of the points, in order, and of the categories, but not of any path."""
-        digest = hashlib.sha256(self.catalog.bounds.astype("<f4").tobytes())
-        for cloud, (corner, _) in zip(self.catalog.clouds, self.catalog.bounds, strict=True):
+        # Not of turned points, which another machine may round differently.
+        read = self.catalog.as_read
+        digest = hashlib.sha256(read.bounds.astype("<f4").tobytes())
+        for cloud, (corner, _) in zip(read.clouds, read.bounds, strict=True):
             # From the corner, so that far clouds keep their detail.
             digest.update((cloud.T - corner[:, None]).astype("<f4").tobytes())
         digest.update("\n".join(self.catalog.categories).encode(errors="replace"))

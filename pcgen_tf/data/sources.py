@@ -247,7 +247,7 @@ class _Prepared(Source):
         return some
 
     def _read(self, splits: set[str], wanted: CategoryFilter, reading: Reading) -> Iterator[Shape]:
-        whole = self._catalog
+        whole = self._catalog.as_read
         numbers = np.flatnonzero(np.isin(self._split_of, list(splits)))
         for k in numbers[: reading.enough_shapes].tolist():
             facts = {"category": whole.categories[k], "split": self._split_of[k]}

@@ -15,6 +15,8 @@ import h5py
 HDF5_ATTRIBUTE = "pcgen_tf"
 # It speaks for all the XYZ files of its folder.
 FOLDER_NOTE = ".pcgen"
+# A table that starts with these is what `pcgen inspect` wrote, and no cloud.
+INSPECTION_COLUMNS = ("name", "unusual", "mean_deviation", "largest_deviation", "nearest")
 _STAMP = re.compile(r"pcgen-tf(?: up=([xyz]))?( generated)?;")
 _SEARCHED_BYTES = 128
 
@@ -59,6 +61,10 @@ def _text_with_stamp(file: Path) -> str:
         for note in note_beside(file), file.with_name(FOLDER_NOTE):
             if note.is_file():
                 return note.read_text("latin-1")
+    if suffix == ".csv":
+        with file.open("rb") as opened:
+            is_ours = ",".join(INSPECTION_COLUMNS).encode() in opened.read(_SEARCHED_BYTES)
+        return Stamp(generated=is_ours).text()
     if suffix in (".ply", ".npy", ".glb", ".obj", ".stl"):
         with file.open("rb") as opened:
             if suffix == ".npy":

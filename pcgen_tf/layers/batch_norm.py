@@ -34,6 +34,13 @@ class BatchNorm(keras.layers.Layer):
         """Normalises with the statistics of other values, as when these are only the maxima of
         those.
         """
+        scale, shift = self.scale_and_shift(moments, training)
+        return tf.nn.bias_add(values * scale, shift)
+
+    def scale_and_shift(
+        self, moments: Callable[[], Moments], training: bool
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """Returns the two [C] by which it maps values that have these moments."""
         mean, variance = tf.identity(self.moving_mean), tf.identity(self.moving_variance)
         if training and self.trainable:
             old = mean, variance
@@ -43,7 +50,7 @@ class BatchNorm(keras.layers.Layer):
             ):
                 moving.assign(_MOMENTUM * before + (1 - _MOMENTUM) * now)
         scale = tf.math.rsqrt(variance + _EPSILON) * self.gamma
-        return tf.nn.bias_add(values * scale, -mean * scale + self.beta)
+        return scale, -mean * scale + self.beta
 
     @property
     def signs(self) -> tf.Tensor:
@@ -63,12 +70,15 @@ def built_norm(width: int) -> BatchNorm:
 def global_mean(values: tf.Tensor) -> tf.Tensor:
     """Averages [..., C] to [C], over all replicas."""
     rows = tf.reshape(values, [-1, values.shape[-1]])
-    count = tf.cast(tf.shape(rows)[:1], tf.float32)
-    totals = tf.concat([tf.reduce_sum(rows, axis=0), count], axis=0)
+    return _global_share(tf.reduce_sum(rows, axis=0), tf.shape(rows)[0])
+
+
+def _global_share(sums: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
+    totals = tf.concat([tf.reshape(sums, [-1]), [tf.cast(count, tf.float32)]], axis=0)
     context = tf.distribute.get_replica_context()
     if context and context.num_replicas_in_sync > 1:
         totals = context.all_reduce("sum", totals)
-    return totals[:-1] / totals[-1]
+    return tf.reshape(totals[:-1] / totals[-1], sums.shape)
 
 
 def moments_of(values: tf.Tensor) -> Moments:
@@ -76,3 +86,19 @@ def moments_of(values: tf.Tensor) -> Moments:
     # The variance has no slope in the mean, but has curvature; the last term, which is 0, keeps it.
     fixed = tf.stop_gradient(mean)
     return mean, global_mean(tf.square(tf.nn.bias_add(values, -fixed))) - tf.square(mean - fixed)
+
+
+def moments_after(rows: tf.Tensor, kernel: tf.Tensor) -> Moments:
+    """Returns those of rows [R, K] @ kernel [K, C], from the covariance of the rows."""
+    mean = global_mean(rows)
+    covariance = _global_share(gram(rows), tf.shape(rows)[0]) - mean[:, None] * mean
+    variance = tf.reduce_sum(tf.matmul(covariance, kernel) * kernel, axis=0)
+    return tf.reduce_sum(mean[:, None] * kernel, axis=0), tf.maximum(variance, 0.0)
+
+
+@tf.custom_gradient
+def gram(rows: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], tf.Tensor]]:
+    # TensorFlow's own gradient would make two products, one for each side.
+    return tf.matmul(rows, rows, transpose_a=True), lambda up: tf.matmul(
+        rows, up + tf.transpose(up)
+    )

@@ -1,9 +1,9 @@
 """Layers that pool over neighbourhoods: those of PointNet++ and of DGCNN.
 
-Batch normalisation and LeakyReLU keep or reverse the order of a channel's values. So each layer
-pools first, and applies them to the pooled values alone.
+Neither stores what it pools over, and each finds its batch statistics from smaller arrays.
 """
 
+import functools
 import itertools
 from collections.abc import Sequence
 from typing import Any
@@ -13,9 +13,10 @@ import tensorflow as tf
 
 from pcgen_tf import ops
 from pcgen_tf.layers.base import LEAKY_SLOPE, Layer
-from pcgen_tf.layers.batch_norm import Moments, built_norm, global_mean, moments_of
+from pcgen_tf.layers.batch_norm import Moments, built_norm, global_mean, moments_after
 from pcgen_tf.ops.clouds import dimension
 from pcgen_tf.ops.neighbors import greatest_among, take
+from pcgen_tf.ops.pooling import pool
 
 
 def _at_most(count: int, points: tf.Tensor) -> int:
@@ -23,16 +24,10 @@ def _at_most(count: int, points: tf.Tensor) -> int:
 
 
 class _LocalLayer(Layer):
-    """Its inputs and its sums are float32; only its products use the policy's type."""
+    """It works in float32 under any policy, since rounding would change which neighbour wins."""
 
     def __init__(self, settings: dict[str, Any], **kwargs: Any) -> None:
-        super().__init__(settings, **{**kwargs, "autocast": False})
-
-    def product(self, values: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
-        rows = tf.reshape(tf.cast(values, self.compute_dtype), [-1, values.shape[-1]])
-        result = tf.cast(tf.matmul(rows, tf.cast(kernel, self.compute_dtype)), tf.float32)
-        sizes = [dimension(values, axis) for axis in range(values.shape.rank - 1)]
-        return tf.reshape(result, [*sizes, kernel.shape[-1]])
+        super().__init__(settings, **{**kwargs, "dtype": "float32"})
 
     def compute_output_spec(self, inputs: Any, training: bool = False) -> Any:
         shapes = self.compute_output_shape(keras.tree.map_structure(lambda x: x.shape, inputs))
@@ -46,8 +41,6 @@ class SetAbstraction(_LocalLayer):
     The centres are farthest points. Each pools an MLP of `widths` over up to `group_size` points
     within `radius`. With no `centres` there is one, at the origin, whose group is all points.
     """
-
-    quicker_under_xla = True
 
     def __init__(
         self,
@@ -66,28 +59,36 @@ class SetAbstraction(_LocalLayer):
         self.norms = [built_norm(width) for width in self.widths]
 
     def call(self, inputs: Sequence[tf.Tensor], training: bool = False) -> list[tf.Tensor]:
-        points, first = inputs[0], tf.convert_to_tensor(self.kernels[0])
-        # The first layer is linear, so it runs on the points before they are copied into groups.
-        # Coordinates stay in float32, since their small differences are what a group sees.
-        values = tf.tensordot(points, first[:3], 1)
-        if len(inputs) > 1:
-            values += self.product(inputs[1], first[3:])
+        centres, grouped = self._groups(*inputs)
+        rows = tf.reshape(grouped, [-1, grouped.shape[-1]])
+        for level in range(len(self.widths) - 1):
+            kernel, shift = self._with_its_norm(level, rows, training)
+            rows = tf.nn.leaky_relu(tf.nn.bias_add(tf.matmul(rows, kernel), shift), LEAKY_SLOPE)
+        kernel, shift = self._with_its_norm(-1, rows, training)
+        groups = tf.reshape(rows, [-1, dimension(grouped, 2), rows.shape[-1]])
+        pooled = pool(groups, kernel, shift, LEAKY_SLOPE, "max")
+        return [centres, tf.reshape(pooled, [-1, dimension(centres, 1), self.widths[-1]])]
+
+    def _groups(self, points: tf.Tensor, *features: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Returns the centres [B, S, 3], and each group's offsets and features [B, S, k, C]."""
+        joined = tf.concat([points, *features], axis=-1)
         if self.centres is None:
-            centres, values = tf.zeros_like(points[:, :1]), values[:, None]
-        else:
-            picks = ops.farthest_points(points, _at_most(self.centres, points))
-            # A point that is NaN falls in no ball, but must not go unnoticed.
-            centres = take(points, picks) + tf.where(picks[..., None] < 0, float("nan"), 0.0)
-            groups = ops.ball_query(centres, points, self.radius, self.group_size)
-            values = take(values, groups) - tf.tensordot(centres, first[:3], 1)[:, :, None]
-        for norm, kernel in zip(self.norms[:-1], self.kernels[1:], strict=True):
-            values = self.product(
-                tf.nn.leaky_relu(norm(values, training=training), LEAKY_SLOPE), kernel
-            )
-        last = self.norms[-1]
-        pooled = tf.reduce_max(values * last.signs, axis=2) * last.signs
-        normalized = last.normalize(pooled, lambda: moments_of(values), training)
-        return [centres, tf.nn.leaky_relu(normalized, LEAKY_SLOPE)]
+            return tf.zeros_like(points[:, :1]), joined[:, None]
+        picks = ops.farthest_points(points, _at_most(self.centres, points))
+        # A point that is NaN falls in no ball, but must not go unnoticed.
+        centres = take(points, picks) + tf.where(picks[..., None] < 0, float("nan"), 0.0)
+        groups = ops.ball_query(centres, points, self.radius, self.group_size)
+        origins = tf.pad(centres, [[0, 0], [0, 0], [0, joined.shape[-1] - 3]])
+        return centres, take(joined, groups) - origins[:, :, None]
+
+    def _with_its_norm(
+        self, level: int, rows: tf.Tensor, training: bool
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """Folds a batch normalisation into the product before it, as a kernel and a bias."""
+        kernel = tf.convert_to_tensor(self.kernels[level])
+        moments = functools.partial(moments_after, rows, kernel)
+        scale, shift = self.norms[level].scale_and_shift(moments, training)
+        return kernel * scale, shift
 
     def compute_output_shape(self, input_shape: Any) -> Any:
         return [(input_shape[0][0], None, width) for width in (3, self.widths[-1])]
@@ -110,10 +111,10 @@ class EdgeConv(_LocalLayer):
     def call(self, features: tf.Tensor, training: bool = False) -> tf.Tensor:
         neighbors = ops.nearest_neighbors(features, features, _at_most(self.k, features))
         for_offset, for_own = tf.split(self.kernel, 2)
-        far, own = self.product(features, for_offset), self.product(features, for_own - for_offset)
+        far, own = _product(features, for_offset), _product(features, for_own - for_offset)
 
         def moments() -> Moments:
-            around = self.product(tf.reduce_mean(take(features, neighbors), axis=2), for_offset)
+            around = _product(tf.reduce_mean(take(features, neighbors), axis=2), for_offset)
             mean = global_mean(own + around)
             # Moved to where the squares are small, which changes no edge's distance from the mean.
             shift = tf.stop_gradient(global_mean(around))
@@ -128,6 +129,11 @@ class EdgeConv(_LocalLayer):
 
     def compute_output_shape(self, input_shape: Any) -> Any:
         return (*input_shape[:2], self.width)
+
+
+def _product(values: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
+    rows = tf.matmul(tf.reshape(values, [-1, values.shape[-1]]), kernel)
+    return tf.reshape(rows, [dimension(values, 0), dimension(values, 1), kernel.shape[-1]])
 
 
 def _uses(neighbors: tf.Tensor) -> tf.Tensor:

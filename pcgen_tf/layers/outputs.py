@@ -44,16 +44,18 @@ class Patches(Layer):
 
     A dense map gives each disc's place, two axes and three curvatures. Points that are each placed
     on their own drift apart between the training shapes; those of a disc stay a thin surface.
+    `gain` scales the map's first weights.
     """
 
     _DEGREES = np.array([0, 1, 1, 2, 2, 2])
 
-    def __init__(self, num_points: int, count: int, **kwargs: Any) -> None:
-        super().__init__({"num_points": num_points, "count": count}, **kwargs)
+    def __init__(self, num_points: int, count: int, gain: float = 1.0, **kwargs: Any) -> None:
+        super().__init__({"num_points": num_points, "count": count, "gain": gain}, **kwargs)
 
     def build(self, input_shape: Any) -> None:
         terms = len(self._DEGREES)
         self.kernel = self.add_weight((input_shape[-1], terms * self.count * 3), name="kernel")
+        self.kernel.assign(self.gain * self.kernel.numpy())
         start = keras.initializers.RandomNormal(stddev=0.03)
         self.bias = self.add_weight((terms, self.count * 3), start, name="bias")
         # Discs that start spread out each keep to a region; discs that start together clump.

@@ -22,7 +22,8 @@ class PooledPointNet(Layer):
     """The same as `PointwiseConv` layers of `widths` and then `GlobalPooling`, but far quicker.
 
     The last layer's output for all points is never stored. Where several points share a maximum,
-    the first gets all its gradient. Mean pooling is quickest after `SpatialOrder`.
+    the first gets all its gradient. Mean pooling is quickest after `SpatialOrder`. It works in
+    float32 under any policy, since rounding would change which point wins.
     """
 
     def __init__(
@@ -36,15 +37,13 @@ class PooledPointNet(Layer):
         require_choice("pooling", mode, *POOLINGS)
         require_choice("activation", activation, "leaky_relu", "relu")
         settings = {"mode": mode, "activation": activation, "activate_last": activate_last}
-        super().__init__({"widths": tuple(widths), **settings}, **kwargs)
+        super().__init__({"widths": tuple(widths), **settings}, **{**kwargs, "dtype": "float32"})
 
     def build(self, input_shape: Any) -> None:
         sizes, channels = [input_shape[-1], *self.widths[:-1]], self.widths[-1]
         self.hidden = [self.pointwise(*pair, self.activation) for pair in itertools.pairwise(sizes)]
-        self.kernel = self.matrix("kernel", sizes[-1], channels, autocast=False)
-        self.bias = self.add_weight(
-            (channels,), uniform_for(sizes[-1]), name="bias", autocast=False
-        )
+        self.kernel = self.matrix("kernel", sizes[-1], channels)
+        self.bias = self.add_weight((channels,), uniform_for(sizes[-1]), name="bias")
 
     def call(self, points: tf.Tensor) -> tf.Tensor:
         kernel, bias = tf.convert_to_tensor(self.kernel), tf.convert_to_tensor(self.bias)
@@ -53,8 +52,7 @@ class PooledPointNet(Layer):
         again = self.mode == "max" and (points.shape[1] or 0) > self.widths[-1]
         features = self._features(points)
         of_rows = (lambda rows: self._features(take(points, rows))) if again else None
-        pooled = pooling.pool(features, kernel, bias, slope, self.mode, of_rows)
-        return tf.cast(pooled, self.compute_dtype)
+        return pooling.pool(features, kernel, bias, slope, self.mode, of_rows)
 
     def compute_output_shape(self, input_shape: Any) -> tuple[Any, ...]:
         return input_shape[0], self.widths[-1] * (2 if self.mode == "mix" else 1)
@@ -62,7 +60,7 @@ class PooledPointNet(Layer):
     def _features(self, points: tf.Tensor) -> tf.Tensor:
         for layer in self.hidden:
             points = layer(points)
-        return tf.cast(points, tf.float32)
+        return points
 
 
 @keras.saving.register_keras_serializable("pcgen_tf")

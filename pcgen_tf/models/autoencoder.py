@@ -1,27 +1,32 @@
 """The plain auto-encoder, which the VAE extends."""
 
 import itertools
-from collections.abc import Iterator
-from typing import Any, ClassVar, Literal
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, ClassVar, Literal, cast
 
 import keras
 import numpy as np
 import tensorflow as tf
 
 from pcgen_tf import losses, networks
-from pcgen_tf.data import ShapeSet
-from pcgen_tf.data.normalization import Frame, bounds_of, frame_of
+from pcgen_tf.data import ShapeSet, resample
+from pcgen_tf.data.feeding import ShapeDataset
+from pcgen_tf.data.names import without_shared_folders
+from pcgen_tf.data.normalization import bounds_of
 from pcgen_tf.errors import InputError, require_at_least, require_at_most
 from pcgen_tf.layers.base import nan_unless_finite
+from pcgen_tf.models import inspecting
 from pcgen_tf.models.adam import optimizer_from
 from pcgen_tf.models.base import in_batches
-from pcgen_tf.models.batches import Batch
-from pcgen_tf.models.coordinates import own_frames
+from pcgen_tf.models.batches import Batch, first_batches, rewind
+from pcgen_tf.models.coordinates import OwnView, own_frames
 from pcgen_tf.models.outlets import POINTS, TRIAL_BATCHES, Endpoint, View, in_float32
 from pcgen_tf.models.shape_model import ShapeModel
 from pcgen_tf.models.step import Step, Terms
+from pcgen_tf.models.variables import value_of
 from pcgen_tf.models.warping import MOST_WARP, warped
 from pcgen_tf.ops.clouds import Clouds
+from pcgen_tf.scans.inspection import Inspection
 
 # In the model's frame, no shape like the training shapes reaches so far, or is so small.
 _FARTHEST, _SMALLEST = 20, 0.02
@@ -29,6 +34,7 @@ _FARTHEST, _SMALLEST = 20, 0.02
 # so that a Gaussian feels points at a distance, and narrows to the loss's own in so many steps.
 _LIKELIHOOD_POINTS, _FIRST_BLUR, _NARROWING_STEPS = 384, 0.02, 1000
 _POINTNET_POINTS, _USUAL_WARP = 384, 0.02
+_SHAPES_FOR_EVENING, _POINTS_FOR_EVENING = 128, 2048
 _NAMED_LOSSES = {
     "likelihood": losses.Likelihood,
     "chamfer": losses.Chamfer,
@@ -195,29 +201,91 @@ class AutoEncoder(ShapeModel):
         return tf.TensorSpec([None, self.encoder_size, 3], self.frame.dtype, POINTS)
 
     def infer(self, inputs: Any, **kwargs: Any) -> tf.Tensor:
-        clouds = self._clouds_of(inputs)
+        clouds, turns = self.clouds_in_pose(self._clouds_of(inputs))
         own = own_frames(clouds, self.normalization)
         placed = self.coordinates.place(own.apply(clouds.without_padding()))
         decoded = self.coordinates.restore(self.forward(placed, **kwargs))
         if self.normalization in ("shape", "centered"):
-            return own.restore(decoded, clouds.points.dtype)
-        return decoded
+            decoded = own.restore(decoded, clouds.points.dtype)
+        return decoded if turns is None else turns.restore(decoded)
 
     def reconstruct(self, clouds: Any, num_points: int | None = None) -> np.ndarray:
-        decoded = super().reconstruct(clouds, num_points)
-        frames = [frame for _, frame in self._framed(clouds)]
-        each = zip(frames, decoded.reshape(-1, *decoded.shape[-2:]), strict=True)
-        return np.stack([frame.restore(points) for frame, points in each]).reshape(decoded.shape)
+        views = list(self._views(clouds))
+        decoded = self.decode(self.codes_of_views(views)[:, : self.latent_dim], num_points)
+        in_place = np.stack([view.restore(x) for view, x in zip(views, decoded, strict=True)])
+        return in_place[0] if _is_one_cloud(clouds) else in_place
+
+    def calibrate(self, training: ShapeSet, held_out: ShapeSet) -> None:
+        """Learns what `inspect` compares with: the shapes it trained on, and good ones it did not.
+
+        `fit` ends with this if its data and its `validation_data` both come from a `ShapeSet`.
+        """
+        self.notes.held.baseline = inspecting.baseline_of(self, training, held_out)
+
+    @property
+    def is_calibrated(self) -> bool:
+        baseline = self.notes.held.baseline
+        return baseline is not None and bool(baseline.steps == value_of(self.steps_trained))
+
+    def inspect(self, clouds: Any, names: Sequence[str] | None = None) -> list[Inspection]:
+        """Says of each whole scan how unusual it is, and where it deviates from the model.
+
+        It takes an array [n, N, 3], a list of clouds of any sizes, a `ShapeSet` or one cloud.
+        """
+        baseline = self.notes.held.baseline
+        if baseline is None or not self.is_calibrated:
+            raise InputError(
+                "The model does not know what is usual for its present weights. Call `calibrate`, "
+                "or give the command --training."
+            )
+        if isinstance(clouds, ShapeSet):
+            names = names or without_shared_folders(clouds.catalog.names)
+            clouds = clouds.catalog.as_read.clouds
+        elif len(clouds) and _is_one_cloud(clouds):
+            clouds = [clouds]
+        names = names or [f"Shape {number}" for number in range(len(clouds))]
+        if len(names) != len(clouds):
+            raise InputError(f"There are {len(names)} names for {len(clouds)} clouds.")
+        return list(inspecting.inspections(self, baseline, clouds, names))
+
+    def finish_fit(self, last_logs: Mapping[str, float], progress: bool) -> None:
+        self.prepare_to_sample(progress)
+        given = (self.current_fit.data, self.current_fit.validation) if self.current_fit else ()
+        sets = [each.shapes for each in given if isinstance(each, ShapeDataset)]
+        if len(sets) == 2 and inspecting.can_calibrate(held_out := cast(ShapeSet, sets[1])):
+            self.calibrate(cast(ShapeSet, sets[0]), held_out)
+
+    def prepare_to_sample(self, progress: bool = False) -> None:
+        """Lets a decoder that has learned its weights match the training clouds' evenness."""
+        fit, is_weighted = self.current_fit, isinstance(self.loss, losses.Likelihood)
+        # A generator cannot be read again.
+        if fit is None or not is_weighted or isinstance(fit.batches, Iterator):
+            return
+        rewind(fit.data)
+        latents, clouds = [], []
+        for batch in map(Batch.of, first_batches(fit.batches, _SHAPES_FOR_EVENING)):
+            made = self._clouds_of(batch.clouds if batch.targets is None else batch.targets)
+            points = self.coordinates.place(made.without_padding()).numpy()
+            clouds.append(resample(points, min(self.num_points, _POINTS_FOR_EVENING)))
+            latents.append(self.codes_of_batch(batch)[:, : self.latent_dim])
+        if clouds:
+            self.decoder.learn_evening(np.concatenate(latents), np.concatenate(clouds))
+
+    def learned_parts(self) -> dict[str, keras.layers.Layer]:
+        return {"encoder": self.encoder, "decoder": self.decoder, "head": self.head}
 
     def codes_of(self, clouds: Any) -> np.ndarray:
+        codes = self.codes_of_views(self._views(clouds))
+        return codes[0] if _is_one_cloud(clouds) else codes
+
+    def codes_of_views(self, views: Iterable[OwnView]) -> np.ndarray:
         parts = []
         with in_float32(self):
-            for size, alike in itertools.groupby(self._placed(clouds), len):
+            for size, alike in itertools.groupby(map(self._placed, views), len):
                 # A few at a time, since the shapes may be streaming from disk.
                 while some := list(itertools.islice(alike, 256)):
                     parts.append(in_batches(self._codes, np.stack(some), size))
-        codes = np.concatenate(parts)
-        return codes[0] if _is_one_cloud(clouds) else codes
+        return np.concatenate(parts)
 
     def codes_of_batch(self, batch: Batch) -> tf.Tensor:
         """Returns the head's output for a batch of training."""
@@ -231,6 +299,9 @@ class AutoEncoder(ShapeModel):
 
     def endpoints(self, num_points: int, normals: bool = False) -> Iterator[tuple[str, Endpoint]]:
         yield from super().endpoints(num_points, normals)
+        if self.pose is not None:
+            # Standard ops cannot find a cloud's pose, and without that the codes would be wrong.
+            return
         rng, trials = np.random.default_rng(0), []
         for batch in TRIAL_BATCHES:
             # Off centre and of several sizes, so that the normalisation is tried too.
@@ -272,37 +343,42 @@ class AutoEncoder(ShapeModel):
             return clouds.without_padding()
         return tf.gather(clouds.points, rows, batch_dims=1)
 
-    def _framed(self, clouds: Any) -> Iterator[tuple[np.ndarray, Frame]]:
-        """Yields each cloud's real points, and its own frame."""
+    def view_of(self, cloud: Any) -> OwnView:
+        """Shows one cloud's real points as the model is to see them."""
+        return OwnView.of(self.real_points(cloud), self.normalization, self.pose)
+
+    def real_points(self, cloud: Any) -> np.ndarray:
+        points, pad_value = np.asarray(cloud), self.pad_value
+        # Only to drop padding or to complain, since TensorFlow takes long over one cloud.
+        if pad_value is None and points.shape[1:] == (3,) and len(points):
+            return points
+        real = Clouds.of("clouds", points, pad_value=pad_value)
+        return np.asarray(real.points.numpy()[: int(real.counts)])
+
+    def _views(self, clouds: Any) -> Iterator[OwnView]:
+        if isinstance(clouds, ShapeSet) and clouds.pose == self.pose:
+            return (OwnView.of(x, self.normalization, None) for x in clouds.clouds)
         if isinstance(clouds, tf.RaggedTensor):
             clouds = clouds.to_list()
         elif isinstance(clouds, ShapeSet):
             clouds = clouds.clouds
         if len(clouds) == 0:
             raise InputError("There are no clouds to encode.")
-        pad_value, normalization = self.pad_value, self.normalization
-        for cloud in [clouds] if _is_one_cloud(clouds) else clouds:
-            points = np.asarray(cloud)
-            # Only to drop padding or to complain, since TensorFlow takes long over one cloud.
-            if pad_value is not None or points.shape[1:] != (3,) or not len(points):
-                real = Clouds.of("clouds", points, pad_value=pad_value)
-                points = real.points.numpy()[: int(real.counts)]
-            yield points, frame_of(points, normalization)
+        return map(self.view_of, [clouds] if _is_one_cloud(clouds) else clouds)
 
-    def _placed(self, clouds: Any) -> Iterator[np.ndarray]:
-        """Yields each cloud in the model's frame, and refuses one that is nowhere near."""
-        shared, normalization = self.frame, self.normalization
-        for points, own in self._framed(clouds):
-            placed = own.then(shared).apply(points)
-            if normalization in ("centered", "dataset"):
-                box = bounds_of(placed)
-                if np.abs(box).max() > _FARTHEST or 0 < np.ptp(box, axis=0).max() < _SMALLEST:
-                    raise InputError(
-                        f"A cloud from {bounds_of(points)[0]} to {bounds_of(points)[1]} is unlike "
-                        f"the training shapes, about {shared.scale:.3g} across. Check its units "
-                        'and its place; only the normalisation "shape" takes any.'
-                    )
-            yield placed
+    def _placed(self, view: OwnView) -> np.ndarray:
+        """Puts a cloud in the model's frame, and refuses one that is nowhere near."""
+        placed = view.frame.then(self.frame).apply(view.points)
+        if self.normalization in ("centered", "dataset"):
+            box = bounds_of(placed)
+            if np.abs(box).max() > _FARTHEST or 0 < np.ptp(box, axis=0).max() < _SMALLEST:
+                low, high = bounds_of(view.points)
+                raise InputError(
+                    f"A cloud from {low} to {high} is unlike the training shapes, about "
+                    f"{self.frame.scale:.3g} across. Check its units and its place; only the "
+                    'normalisation "shape" takes any.'
+                )
+        return placed
 
 
 def _some_rows(clouds: Clouds, count: int | None, step: Step, purpose: str) -> tf.Tensor | None:

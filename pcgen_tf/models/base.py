@@ -9,15 +9,15 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from pcgen_tf import layers, replicas
+from pcgen_tf import replicas
 from pcgen_tf.data.feeding import ShapeDataset
 from pcgen_tf.data.passes import Passes
 from pcgen_tf.errors import InputError, InstallError
-from pcgen_tf.internals import layers_within
 from pcgen_tf.models.batches import Batch, Examples
 from pcgen_tf.models.fitting import Fit, in_calling_order
 from pcgen_tf.models.outlets import Endpoint, View, in_float32
 from pcgen_tf.models.placed import Placed
+from pcgen_tf.models.schedules import renew_if_spent
 from pcgen_tf.models.step import Step, Terms, current_step, within
 from pcgen_tf.models.variables import add_state, value_of
 from pcgen_tf.ops import library
@@ -56,6 +56,8 @@ class Trainable(Placed):
         self.means = {name: keras.metrics.Mean(name, dtype="float32") for name in self.logged}
         self.current_fit: Fit | None = None
         self._predicts_in: Any = None
+        # Whether its learning rate's schedule was planned for an earlier training than the next.
+        self.renews_schedule = False
         # Not by `build`, after which a subclass could add no weights or metrics.
         self.built = True
 
@@ -103,17 +105,8 @@ class Trainable(Placed):
     def compile(self, *args: Any, **kwargs: Any) -> None:
         if kwargs.get("loss_weights") is not None:
             raise InputError("There is one loss, so `loss_weights` has no effect.")
-        is_open = kwargs.get("jit_compile", "auto") == "auto" and not kwargs.get("run_eagerly")
-        if is_open and self._is_quicker_under_xla():
-            kwargs["jit_compile"] = True
         super().compile(*args, **kwargs)
-
-    def _is_quicker_under_xla(self) -> bool:
-        # Keras never uses XLA on a CPU, but PointNet++ repays its compiling there too.
-        parts = layers_within(self)
-        possible = all(each.supports_jit for each in parts)
-        alone = self.distribute_strategy.num_replicas_in_sync == 1
-        return possible and alone and any(isinstance(x, layers.SetAbstraction) for x in parts)
+        self.renews_schedule = False
 
     def fit(
         self,
@@ -140,11 +133,13 @@ class Trainable(Placed):
             held_out = Examples(*keras.utils.unpack_x_y_sample_weight(validation_data))
         elif validation_split:
             training, held_out = training.split(validation_split)
-        data = self._labelled(training.batched(batch_size, steps_per_epoch, shuffle), training=True)
+        data = self._suited(training.batched(batch_size, steps_per_epoch, shuffle), training=True)
         batches, validation = self.for_training(data), None
         if held_out is not None:
             size = validation_batch_size or batch_size
             validation = self._test_batches(held_out, size, validation_steps)
+        if self.renews_schedule and not initial_epoch:
+            self._renew_schedule(batches, epochs, steps_per_epoch)
         fit = Fit(data, batches, validation, self._all_callbacks(callbacks, data), initial_epoch)
         self.current_fit = fit
         try:
@@ -166,6 +161,14 @@ class Trainable(Placed):
         finally:
             self.current_fit = None
         return history
+
+    def _renew_schedule(self, batches: Any, epochs: int, steps_per_epoch: int | None) -> None:
+        if not steps_per_epoch and isinstance(batches, tf.data.Dataset):
+            steps_per_epoch = max(int(batches.cardinality()), 0)
+        steps = epochs * steps_per_epoch if steps_per_epoch else None
+        if renew_if_spent([optimizer for optimizer, _ in self.optimizers], steps):
+            # The old schedule is built into the traced step.
+            self.train_function = None
 
     def _all_callbacks(self, given: Any, data: Any) -> list[keras.callbacks.Callback]:
         if isinstance(given, keras.callbacks.CallbackList):
@@ -197,9 +200,10 @@ class Trainable(Placed):
 
     def _test_batches(self, examples: Examples, batch_size: int | None, steps: int | None) -> Any:
         data = examples.batched(batch_size, steps, shuffle=False)
-        return self.for_testing(self._labelled(data, training=False))
+        return self.for_testing(self._suited(data, training=False))
 
-    def _labelled(self, data: Any, training: bool) -> Any:
+    def _suited(self, data: Any, training: bool) -> Any:
+        data = self.shapes_in_pose(data)
         if self.needs_labels(training) and isinstance(data, ShapeDataset):
             return data.labelled(self.class_names)
         return data
@@ -216,10 +220,15 @@ class Trainable(Placed):
         return super().predict(x, batch_size, *args, **kwargs)
 
     def make_predict_function(self, force: bool = False) -> None:
-        # These two are built into the graph, and change with `adapt` or `load_weights`.
-        now = f"{self.normalization} {self.frame.dtype}"
+        # These are built into the graph, and change with `adapt` or `load_weights`.
+        now, under_xla = (
+            f"{self.normalization} {self.frame.dtype} {id(self.pose)}",
+            self.jit_compile,
+        )
+        # XLA cannot call the Python that finds a cloud's pose.
+        self.jit_compile: Any = under_xla and self.pose is None
         super().make_predict_function(force or now != self._predicts_in)
-        self._predicts_in = now
+        self._predicts_in, self.jit_compile = now, under_xla
 
     @tf.autograph.experimental.do_not_convert
     def train_step(self, data: Any) -> Terms:
@@ -317,6 +326,28 @@ class Trainable(Placed):
         self.build_optimizers()
         return [*self.variables, *(x for each, _ in self.optimizers for x in each.variables)]
 
+    def learned_parts(self) -> dict[str, keras.layers.Layer]:
+        """Lists by name the parts that `start_from` takes over."""
+        raise NotImplementedError
+
+    def start_from(self, other: "Trainable") -> None:
+        """Takes over another model's networks, to fine-tune them. All else stays this model's own.
+
+        So the first `fit` learns the units, the up axis and the prior from the new shapes.
+        """
+        ours, theirs = self.learned_parts(), other.learned_parts()
+        if ours.keys() != theirs.keys():
+            kinds = type(self).__name__, type(other).__name__
+            raise InputError(f"A {kinds[0]} cannot start from the weights of a {kinds[1]}.")
+        for name, network in ours.items():
+            if [x.shape for x in network.weights] != [x.shape for x in theirs[name].weights]:
+                raise InputError(
+                    f"The {name} of the model to start from has other sizes. Use the settings that "
+                    "it was trained with."
+                )
+        for name, network in ours.items():
+            network.set_weights(theirs[name].get_weights())
+
     def standalone(self) -> Self:
         """Returns itself; or among workers a copy, since saving would wait for the others."""
         if not replicas.has_workers(self.distribute_strategy):
@@ -328,7 +359,7 @@ class Trainable(Placed):
                 copy.training_variables(), self.training_variables(), strict=True
             ):
                 theirs.assign(ours.numpy())
-            copy.trained_on = self.trained_on
+            copy.trained_on, copy.notes.held = self.trained_on, self.notes.held
             return copy
 
         return cast(Self, replicas.outside_strategy(copied))
@@ -363,6 +394,7 @@ class Trainable(Placed):
         # Keras skips a custom `compile`, and an optimizer that is not built drops its state.
         self.compile(**keras.saving.deserialize_keras_object(config))
         self.build_optimizers()
+        self.renews_schedule = True
 
 
 def in_batches(function: Callable[[Any], Any], inputs: np.ndarray, points: int) -> np.ndarray:

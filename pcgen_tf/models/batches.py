@@ -11,6 +11,7 @@ import tensorflow as tf
 from pcgen_tf.data import ShapeSet
 from pcgen_tf.data.passes import Order, Passes, without_autotuning
 from pcgen_tf.errors import InputError
+from pcgen_tf.ops.clouds import Clouds
 
 # Keras's default.
 _BATCH_SIZE = 32
@@ -41,6 +42,13 @@ class Batch(NamedTuple):
         if y.shape.rank not in (1, 2):
             raise InputError(f"`y` must be clouds [B, N, 3] or labels [B]; got {y.shape}.")
         return cls(clouds, None, tf.reshape(y, [-1]), weights)
+
+    def has_other_targets(self, pad_value: float | None) -> bool:
+        """Says, outside a graph, whether its targets are other clouds than its inputs."""
+        if self.targets is None:
+            return False
+        both = (Clouds.of("clouds", x, pad_value=pad_value) for x in (self.clouds, self.targets))
+        return not np.array_equal(*(each.without_padding() for each in both))
 
 
 def _as_tensor(values: Any) -> Any:

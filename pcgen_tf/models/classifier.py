@@ -70,6 +70,10 @@ class Classifier(Trainable):
             raise InputError("A Classifier has its own loss.")
         super().compile(optimizer_from(optimizer), **kwargs)
 
+    def learned_parts(self) -> dict[str, keras.layers.Layer]:
+        # The last layer belongs to the categories.
+        return {"backbone": self.backbone, "hidden layer": self.hidden}
+
     def needs_labels(self, training: bool) -> bool:
         return True
 
@@ -87,7 +91,7 @@ class Classifier(Trainable):
         return tf.TensorSpec([None, size, 3], self.frame.dtype, POINTS)
 
     def infer(self, inputs: Any, **kwargs: Any) -> tf.Tensor:
-        clouds = Clouds.of("clouds", inputs)
+        clouds, _ = self.clouds_in_pose(Clouds.of("clouds", inputs))
         normalized = own_frames(clouds, self.normalization).apply(clouds.without_padding())
         return self.forward(self.coordinates.place(normalized), **kwargs)
 

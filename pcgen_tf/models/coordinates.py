@@ -1,15 +1,19 @@
 """Between the coordinates of a user's clouds and those in which a model works."""
 
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import keras
 import numpy as np
 import tensorflow as tf
 
 from pcgen_tf.data.augmentation import AXES
-from pcgen_tf.data.normalization import Frame
+from pcgen_tf.data.normalization import Frame, frame_of
+from pcgen_tf.data.turning import Turn
 from pcgen_tf.models.variables import LateState, add_state, value_of
 from pcgen_tf.ops.clouds import Clouds
+
+if TYPE_CHECKING:
+    from pcgen_tf.alignment import CommonPose
 
 # Saved models hold a place in this list.
 _NORMALIZATIONS = ("none", "shape", "centered", "dataset")
@@ -51,6 +55,49 @@ def own_frames(clouds: Clouds, normalization: str) -> Frames:
     if normalization == "shape":
         scale = tf.norm(high - low, axis=-1, keepdims=True)
     return Frames(centre, scale)
+
+
+class OwnView(NamedTuple):
+    """One cloud's points [N, 3] after any `turn` into a model's pose, and its own frame there."""
+
+    points: np.ndarray
+    frame: Frame
+    turn: Turn | None
+
+    @classmethod
+    def of(cls, points: np.ndarray, normalization: str, pose: "CommonPose | None") -> Self:
+        if pose is None:
+            return cls(points, frame_of(points, normalization), None)
+        turn = Turn.into(pose, points)
+        turned = turn.apply(points)
+        return cls(turned, frame_of(turned, normalization), turn)
+
+    def restore(self, made: np.ndarray) -> np.ndarray:
+        """Gives a model's output the place, the size and the pose that the cloud had."""
+        in_place = self.frame.restore(made)
+        return in_place if self.turn is None else self.turn.restore(in_place)
+
+
+class BatchTurns(NamedTuple):
+    """Does for a batch what `Turn` does for a cloud: rotations [B, 3, 3] and pivots [B, 1, 3]."""
+
+    rotations: tf.Tensor
+    pivots: tf.Tensor
+
+    @classmethod
+    def into(cls, pose: "CommonPose", clouds: Clouds) -> Self:
+        def rotations_of(batch: np.ndarray) -> np.ndarray:
+            return np.array([pose.rotation_of(x) for x in batch], np.float32).reshape(-1, 3, 3)
+
+        rotations = tf.numpy_function(rotations_of, [clouds.without_padding()], tf.float32)
+        return cls(tf.ensure_shape(rotations, [None, 3, 3]), own_frames(clouds, "centered").centre)
+
+    def apply(self, clouds: tf.Tensor) -> tf.Tensor:
+        rotations, pivots = (tf.cast(each, clouds.dtype) for each in self)
+        return tf.reduce_sum((clouds - pivots)[..., None] * rotations[:, None], axis=2) + pivots
+
+    def restore(self, clouds: tf.Tensor) -> tf.Tensor:
+        return BatchTurns(tf.transpose(self.rotations, [0, 2, 1]), self.pivots).apply(clouds)
 
 
 class Coordinates(LateState):

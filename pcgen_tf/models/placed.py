@@ -1,9 +1,10 @@
 """A model that knows the coordinates of its data."""
 
 import math
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import keras
 import numpy as np
@@ -13,14 +14,20 @@ from pcgen_tf.data.augmentation import AXES
 from pcgen_tf.data.feeding import ShapeDataset
 from pcgen_tf.data.normalization import Frame, check_normalization
 from pcgen_tf.data.resampling import resample
-from pcgen_tf.errors import InputError, require_choice
+from pcgen_tf.errors import DataWarning, InputError, require_choice
 from pcgen_tf.internals import PrebuiltModel
 from pcgen_tf.models.batches import Batch, Examples, peek
-from pcgen_tf.models.coordinates import Coordinates, own_frames
+from pcgen_tf.models.coordinates import BatchTurns, Coordinates, own_frames
+from pcgen_tf.models.notes import Notes
 from pcgen_tf.models.survey import Survey
 from pcgen_tf.ops.clouds import Clouds
 
+if TYPE_CHECKING:
+    from pcgen_tf.alignment import CommonPose
+
 _SURVEYED_CLOUDS, _LAYOUT_POINTS = 1024, 2048
+# So many clouds, with at least so many points, tell whether a set needs aligning.
+_CLOUDS_FOR_POSES, _POINTS_FOR_POSES = 20, 256
 _TRAINED_ON = "trained_on.npy"
 
 
@@ -50,6 +57,7 @@ class Placed(PrebuiltModel):
         require_choice("up", up, None, *AXES)
         self.coordinates = Coordinates()
         self.coordinates.assign(normalization or "none", Frame(*frame or ()), up or "y", False)
+        self.notes = Notes()
         self._given_normalization, self._given_up = normalization, up
         self._frame_is_given = frame is not None
         # The signatures of the training shapes, as far as those came from a `ShapeSet`.
@@ -68,6 +76,11 @@ class Placed(PrebuiltModel):
         return self.coordinates.up
 
     @property
+    def pose(self) -> "CommonPose | None":
+        """The pose that it turns every cloud into, if its training shapes were aligned."""
+        return self.notes.held.pose
+
+    @property
     def pad_value(self) -> float | None:
         """The value that marks the rows of a batch that are not points."""
         return None
@@ -82,7 +95,9 @@ class Placed(PrebuiltModel):
 
         The first `fit` does this by itself, and a later one if its data does not suit them.
         """
-        survey, batches = self._survey(Examples(data).batched(None, None, shuffle=True))
+        batches = self._turned(self.shapes_in_pose(Examples(data).batched(None, None, True)))
+        survey, batches = self._survey(batches)
+        batches = self._learn_pose(survey, batches)
         self._adopt(survey)
         self._lay_out(batches)
 
@@ -96,7 +111,8 @@ class Placed(PrebuiltModel):
 
     def for_training(self, data: Any) -> Any:
         """Adapts to batches if need be, and returns them with each cloud normalised."""
-        survey, data = self._survey(data, training=True)
+        survey, data = self._survey(self._turned(data), training=True)
+        data = self._learn_pose(survey, data)
         suits = survey.suits(self.normalization, self.frame)
         if not (self.coordinates.adapted and suits and self._is_in_range(survey)):
             self._adopt(survey)
@@ -109,10 +125,23 @@ class Placed(PrebuiltModel):
 
     def for_testing(self, data: Any) -> Any:
         """Returns batches with each cloud normalised as in training."""
+        data = self._turned(data)
         if self.normalization in ("dataset", "none") and not self.needs_labels(training=False):
             return data
         survey, data = self._survey(data, training=False)
         return data if survey.follows(self.normalization) else self._normalized(data)
+
+    def shapes_in_pose(self, data: Any) -> Any:
+        """Turns the shapes behind a `ShapeDataset` into the model's pose, once for all epochs."""
+        if self.pose is not None and isinstance(data, ShapeDataset):
+            return data.in_pose(self.pose)
+        return data
+
+    def clouds_in_pose(self, clouds: Clouds) -> tuple[Clouds, BatchTurns | None]:
+        if self.pose is None:
+            return clouds, None
+        turns = BatchTurns.into(self.pose, clouds)
+        return Clouds(turns.apply(clouds.without_padding())), turns
 
     def needs_labels(self, training: bool) -> bool:
         return False
@@ -139,6 +168,49 @@ class Placed(PrebuiltModel):
         batches = [Batch.of(x) if training is None else self.batch_of(x, training) for x in first]
         return Survey.of_batches(batches, self.pad_value), data
 
+    def _learn_pose(self, survey: Survey, data: Any) -> Any:
+        """Takes over an aligned set's pose, or warns of a set that needs one. Returns the data."""
+        if self.pose is None and survey.shapes is not None:
+            self.notes.held.pose = survey.shapes.catalog.pose
+        is_turned = isinstance(data, ShapeDataset) and data.augmentation.rotation
+        if self.pose is not None or self.coordinates.adapted or is_turned:
+            return data
+        first, data = peek(data, _CLOUDS_FOR_POSES)
+        batches = (Clouds.of("clouds", Batch.of(x).clouds, pad_value=self.pad_value) for x in first)
+        clouds = [x for each in batches for x in each.without_padding().numpy()]
+        clouds = [x for x in clouds if len(x) >= _POINTS_FOR_POSES and np.isfinite(x).all()]
+        if len(clouds) >= _CLOUDS_FOR_POSES:
+            # Here, since SciPy takes a while to import.
+            from pcgen_tf.alignment import lie_every_way
+
+            if lie_every_way(clouds[:: len(clouds) // _CLOUDS_FOR_POSES]):
+                warnings.warn(
+                    "These shapes are alike, but lie in many different poses, which blurs what a "
+                    "model learns. To turn them into one pose, train with align=true, or with "
+                    "align=up if they all stand upright. In Python, `load` takes `align`.",
+                    DataWarning,
+                    stacklevel=2,
+                )
+        return data
+
+    def _turned(self, data: Any) -> Any:
+        """Turns and normalises each batch as it comes, if the model has a pose."""
+        if (pose := self.pose) is None or isinstance(data, ShapeDataset):
+            return data
+
+        @tf.autograph.experimental.do_not_convert
+        def turn(*parts: Any) -> tuple[Any, ...]:
+            def clouds_of(part: Any) -> Clouds:
+                return Clouds.of("clouds", part, pad_value=self.pad_value)
+
+            turns = BatchTurns.into(pose, clouds_of(parts[0]))
+            return tuple(
+                turns.apply(clouds_of(x).without_padding()) if x.shape.rank == 3 else x
+                for x in parts
+            )
+
+        return self._normalized(_as_dataset(data, "pose").map(turn))
+
     def _lay_out(self, data: Any) -> Any:
         """Returns the data, with nothing missing."""
         if not self.needs_layout:
@@ -152,7 +224,7 @@ class Placed(PrebuiltModel):
             inputs = made = Clouds.of("clouds", batch.clouds, pad_value=self.pad_value)
             if batch.targets is not None:
                 made = Clouds.of("clouds", batch.targets, pad_value=self.pad_value)
-                are_inputs &= np.array_equal(inputs.points, made.points)
+            are_inputs &= not batch.has_other_targets(self.pad_value)
             own = own_frames(inputs, self.normalization)
             placed = self.coordinates.place(own.apply(made.without_padding())).numpy()
             clouds += [x for x in resample(placed, _LAYOUT_POINTS, rng) if np.isfinite(x).all()]
@@ -186,11 +258,6 @@ class Placed(PrebuiltModel):
 
     def _normalized(self, data: Any) -> tf.data.Dataset:
         normalization, pad_value = self.normalization, self.pad_value
-        if not isinstance(data, tf.data.Dataset):
-            raise InputError(
-                f"These clouds lack the model's normalisation, {normalization!r}. Pass them as "
-                "an array, a `tf.data` dataset or a `ShapeSet`, and the model applies it."
-            )
 
         @tf.autograph.experimental.do_not_convert
         def normalize(*parts: Any) -> tuple[Any, ...]:
@@ -198,7 +265,7 @@ class Placed(PrebuiltModel):
             frames = own_frames(Clouds.of("clouds", parts[0], pad_value=pad_value), normalization)
             return tuple(frames.apply(x, pad_value) if x.shape.rank == 3 else x for x in parts)
 
-        return data.map(normalize)
+        return _as_dataset(data, f"normalisation, {normalization!r}").map(normalize)
 
     def save_assets(self, folder: str) -> None:
         if self.trained_on is not None:
@@ -236,3 +303,12 @@ class Placed(PrebuiltModel):
         model = cls(**arguments)
         model.coordinates.assign(normalization, frame, up)
         return model
+
+
+def _as_dataset(data: Any, lacking: str) -> tf.data.Dataset:
+    if not isinstance(data, tf.data.Dataset):
+        raise InputError(
+            f"These clouds lack the model's {lacking}. Pass them as an array, a `tf.data` dataset "
+            "or a `ShapeSet`, and the model applies it."
+        )
+    return data

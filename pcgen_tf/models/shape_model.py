@@ -256,7 +256,7 @@ class ShapeModel(Trainable):
             mixtures = network.mixtures(latents)
             step.terms["mixtures"] = mixtures
             points = drawing.points_of(
-                mixtures, self.num_points, step.normal if step.training else None
+                network.evened(mixtures), self.num_points, step.normal if step.training else None
             )
         elif step and step.training and isinstance(network, networks.AnySizeGenerator):
             points = network.draw(latents, self.num_points, step.normal)

@@ -35,7 +35,9 @@ class Survey(NamedTuple):
     def of_batches(cls, batches: Iterable[Batch], pad_value: float | None) -> Self:
         boxes: list[np.ndarray] = []
         counts: list[int] = []
+        are_pairs = False
         for batch in batches:
+            are_pairs |= batch.has_other_targets(pad_value)
             for given in batch.clouds, batch.targets:
                 if given is not None:
                     clouds = Clouds.of("clouds", given, pad_value=pad_value)
@@ -44,6 +46,9 @@ class Survey(NamedTuple):
         bounds = np.array([box for box in boxes if np.isfinite(box).all()])
         if not len(bounds):
             raise InputError("The data holds no cloud with finite coordinates.")
+        if are_pairs:
+            # A partial cloud's own box is not that of the shape to be made of it.
+            return cls(bounds, "dataset")
         return cls(bounds, normal.apparent_normalization(bounds, int(np.median(counts))))
 
     def follows(self, normalization: str) -> bool:

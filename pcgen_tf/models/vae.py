@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, cast, overload
 
 import keras
 import numpy as np
@@ -16,16 +16,23 @@ from pcgen_tf.losses import Likelihood
 from pcgen_tf.models.active_units import ActiveUnits
 from pcgen_tf.models.autoencoder import AutoEncoder
 from pcgen_tf.models.batches import Batch, first_batches, rewind
+from pcgen_tf.models.coordinates import OwnView
 from pcgen_tf.models.outlets import in_float32
 from pcgen_tf.models.priors import PRIORS, Posteriors, Prior, RecentCodes, new_prior, usual_prior
+from pcgen_tf.models.priors.parts import PartsPrior
 from pcgen_tf.models.shape_model import batch_sizes
 from pcgen_tf.models.step import Step, Terms, current_step
 from pcgen_tf.models.variables import add_state, value_of
-from pcgen_tf.networks import PartEncoder
+from pcgen_tf.networks import GaussianParts, PartEncoder
+
+if TYPE_CHECKING:
+    from pcgen_tf.scans.completion import Completer
 
 _NEVER = -1
 _STANDARD_NORMAL = "standard normal"
 _MOST_SHAPES_FOR_PRIOR = 16384
+# A partial scan is first compared with so many whole shapes.
+_LEAST_STARTS, _MOST_STARTS = 384, 1024
 
 
 @keras.saving.register_keras_serializable("pcgen_tf")
@@ -94,6 +101,8 @@ class VAE(AutoEncoder):
         self.prior = self._new_prior(self.prior_kind)
         # Keras forgets a layer only when it leaves a list, and `fit_prior` may replace this one.
         self.prior_slot = [self.prior]
+        self._completer: Any = None
+        self._completer_is_for = ""
 
     def _new_prior(self, kind: str) -> Prior:
         return new_prior(kind, self.decoder, self.latent_dim, len(self.class_names))
@@ -179,6 +188,7 @@ class VAE(AutoEncoder):
         self._learn_prior(Posteriors(means, deviations, labels), steps, progress)
 
     def prepare_to_sample(self, progress: bool = False) -> None:
+        super().prepare_to_sample(progress)
         if steps := min(self.prior_steps, int(value_of(self.steps_trained))):
             self._learn_prior(self._training_posteriors(), steps, progress)
 
@@ -239,7 +249,7 @@ class VAE(AutoEncoder):
             self.recent_codes.add(step, batch.labels if self.class_names else None)
 
     def finish_fit(self, last_logs: Mapping[str, float], progress: bool) -> None:
-        self.prepare_to_sample(progress)
+        super().finish_fit(last_logs, progress)
         if value_of(self.steps_trained) > self.warmup_steps and last_logs.get("active_units") == 0:
             warnings.warn(
                 "The VAE has collapsed: no latent unit is active, so every sample is the same "
@@ -251,6 +261,55 @@ class VAE(AutoEncoder):
         """Returns the means and deviations of q(z | cloud), for clouds as `encode` takes them."""
         mean, deviation = _posterior(self.codes_of(clouds))
         return mean.numpy(), deviation.numpy()
+
+    @overload
+    def complete(self, cloud: Any) -> np.ndarray: ...
+    @overload
+    def complete(self, cloud: Any, count: int) -> list[np.ndarray]: ...
+    def complete(self, cloud: Any, count: int | None = None) -> Any:
+        """Fills in what a partial scan [N, 3] lacks, in the scan's own coordinates.
+
+        The result [N + M, 3] starts with the scan's points, and the rest are about as dense. With a
+        `count` of up to 16, it is a list of so many plausible completions, the likeliest first.
+        """
+        if np.ndim(cloud) != 2:
+            raise InputError(f"`complete` takes one cloud [N, 3]; got {list(np.shape(cloud))}.")
+        points = self.real_points(cloud)
+        if not np.isfinite(points).all():
+            raise InputError("The scan has a coordinate that is NaN or infinite.")
+        # A scan in other units would be fitted with nonsense.
+        self._placed(OwnView.of(points, self.normalization, None))
+        found = self._current_completer().completions(points, 1 if count is None else count)
+        return found[0] if count is None else found
+
+    def _current_completer(self) -> "Completer":
+        # Here, since SciPy takes a while to import.
+        from pcgen_tf.scans.completion import Completer
+        from pcgen_tf.scans.placing import Freedom
+
+        if not isinstance(self.decoder, GaussianParts):
+            raise InputError("Only a VAE with the generator 'gaussians' can complete scans.")
+        normalization, pose = self.normalization, self.pose
+        weights = sum(float(tf.reduce_sum(each)) for each in self.decoder.weights)
+        if (now := f"{weights} {normalization} {self.frame} {id(pose)}") != self._completer_is_for:
+            freedom = Freedom(
+                place=normalization in ("shape", "centered") or pose is not None,
+                size=normalization == "shape",
+                pose=pose is not None,
+                axis=None if pose is None else pose.axis,
+            )
+            latents = self._usual_latents()
+            self._completer = Completer(self.decoder, latents, normalization, self.frame, freedom)
+            self._completer_is_for = now
+        return cast(Completer, self._completer)
+
+    def _usual_latents(self) -> np.ndarray:
+        """Returns those of the training shapes if it has them, and samples to make up a number."""
+        known = np.empty((0, self.latent_dim), np.float32)
+        if isinstance(prior := self._prior_source(), PartsPrior):
+            known = np.random.default_rng(0).permutation(prior.training_codes())[:_MOST_STARTS]
+        samples = self.latent_batches(max(_LEAST_STARTS - len(known), 1), seed=0)
+        return np.concatenate([known, *samples])
 
     def latent_batches(
         self,

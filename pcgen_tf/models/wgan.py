@@ -94,6 +94,9 @@ class WGANGP(ShapeModel):
     def call(self, latents: tf.Tensor) -> tf.Tensor:
         return self.points_from(latents, self.generator if current_step() else self.decoder)
 
+    def learned_parts(self) -> dict[str, keras.layers.Layer]:
+        return {"generator": self.generator, "decoder": self.decoder, "critic": self.critic}
+
     def input_signature(self) -> tf.TensorSpec:
         return tf.TensorSpec([None, self.latent_dim], tf.float32, "z")
 

@@ -50,8 +50,8 @@ def _density(points: Any, widths: Sequence[int] = (32, 64, 128), side: int = 24)
 
 def _attention(pooling: str, points: Any, widths: Sequence[int] = (32, 64, 256, 1024)) -> Any:
     _require_count(widths, 4)
-    features = dense(_ordered_for(pooling, points), widths[:2])
-    features = layers.SelfAttention(max(widths[1] // 2, 1))(features)
+    features = dense(_ordered_for(pooling, points), widths[:2], dtype="float32")
+    features = layers.SelfAttention(max(widths[1] // 2, 1), dtype="float32")(features)
     return layers.PooledPointNet(widths[2:], pooling)(features)
 
 

@@ -40,14 +40,18 @@ def _fully_connected(
 
 
 def _patches(
-    num_points: int, latent_dim: int = 32, widths: Sequence[int] = (256, 512), patches: int = 128
+    num_points: int,
+    latent_dim: int = 32,
+    widths: Sequence[int] = (256, 512),
+    patches: int = 128,
+    gain: float = 1.0,
 ) -> keras.Model:
     require_at_least(1, patches=patches)
     hidden = latents = keras.Input((latent_dim,), name="z")
     for width in widths:
         hidden = keras.layers.Dense(width, activation="relu")(hidden)
     count = min(patches, math.ceil(num_points / _LEAST_POINTS_TO_A_PATCH))
-    return keras.Model(latents, layers.Patches(num_points, count)(hidden), name="patches")
+    return keras.Model(latents, layers.Patches(num_points, count, gain)(hidden), name="patches")
 
 
 def _tree(

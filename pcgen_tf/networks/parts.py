@@ -14,12 +14,19 @@ from pcgen_tf.layers.base import starts_for
 _MOST_WEIGHTS = 2**30
 
 
-def dense(values: Any, widths: Sequence[int], activation: str | None = "leaky_relu") -> Any:
+def dense(
+    values: Any,
+    widths: Sequence[int],
+    activation: str | None = "leaky_relu",
+    dtype: str | None = None,
+) -> Any:
     """Applies dense layers to vectors [B, C], or pointwise ones on clouds [B, N, C]."""
     require_few_enough_weights([values.shape[-1], *widths])
     kind = keras.layers.Dense if len(values.shape) == 2 else PointwiseConv
     for width in widths:
-        values = kind(width, activation=activation, **starts_for(values.shape[-1]))(values)
+        values = kind(width, activation=activation, dtype=dtype, **starts_for(values.shape[-1]))(
+            values
+        )
     return values
 
 

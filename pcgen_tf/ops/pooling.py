@@ -12,6 +12,7 @@ import tensorflow as tf
 from pcgen_tf.ops import library
 from pcgen_tf.ops.clouds import dimension
 from pcgen_tf.ops.neighbors import take
+from pcgen_tf.ops.picks import each_with_its_channel, picked_values
 
 
 class Routes(NamedTuple):
@@ -45,8 +46,11 @@ def pool(
     routes = find_routes(features, kernel, bias, with_masks=mode != "max")
     pooled = []
     if mode != "avg":
-        winners = features_of(routes.winners) if features_of else take(features, routes.winners)
-        pooled.append(tf.nn.leaky_relu(each_with_its_channel(winners, kernel) + bias, slope))
+        if features_of:
+            greatest = each_with_its_channel(features_of(routes.winners), kernel)
+        else:
+            greatest = picked_values(features, routes.winners, kernel)
+        pooled.append(tf.nn.leaky_relu(greatest + bias, slope))
     if mode != "max":
         pooled.append(mean_of_leaky(features, kernel, bias, slope, routes))
     return tf.concat(pooled, axis=-1)
@@ -59,13 +63,6 @@ def find_routes(
     if not library.cpu_only():
         return Routes(tf.argmax(tf.matmul(features, kernel), axis=1, output_type=tf.int32), None)
     return Routes(*library.load().pcgen_routes(features, kernel, bias, with_masks))
-
-
-def each_with_its_channel(features: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
-    """Multiplies features [B, C, K], one for each channel, by that channel's column of kernel [K,
-    C].
-    """
-    return tf.reduce_sum(features * tf.transpose(kernel), axis=-1)
 
 
 def mean_of_leaky(

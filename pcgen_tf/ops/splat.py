@@ -22,16 +22,13 @@ def splat(points: tf.Tensor, side: int) -> tf.Tensor:
 def standard_splat(points: tf.Tensor, side: int) -> tf.Tensor:
     """Does what `splat` does, in standard ops."""
     inside = tf.clip_by_value(tf.where(tf.math.is_nan(points), 0.0, points), 0.0, side - 1.0)
-    below = tf.minimum(tf.floor(tf.stop_gradient(inside)), side - 2.0)
-    x, y, z = (tf.stack([1 - t, t], axis=-1) for t in tf.unstack(inside - below, 3, axis=-1))
-    columns = tf.concat([x * y[..., :1], x * y[..., 1:]], axis=-1)
-    shares = tf.concat([columns * z[..., :1], columns * z[..., 1:]], axis=-1)
-    corners = [(i * side + j) * side + k for k in (0, 1) for j in (0, 1) for i in (0, 1)]
-    # In int64, since a GPU leaves the arithmetic of int32 to the host.
-    firsts = tf.reduce_sum(tf.cast(below, tf.int64) * [side**2, side, 1], axis=-1, keepdims=True)
-    batch = tf.cast(dimension(points, 0), tf.int64)
-    nodes = firsts + corners + side**3 * tf.range(batch)[:, None, None]
-    return tf.reshape(tf.math.unsorted_segment_sum(shares, nodes, batch * side**3), [-1, side**3])
+    below = tf.minimum(tf.floor(tf.stop_gradient(inside)), side - 2.0)[..., None]
+    nodes, beyond = tf.range(side, dtype=points.dtype), inside[..., None] - below
+    shares = tf.where(nodes == below, 1 - beyond, tf.where(nodes == below + 1, beyond, 0))
+    x, y, z = tf.unstack(shares, 3, axis=2)
+    # A product and not a scatter, which does not convert to ONNX.
+    columns = tf.reshape(x[..., None] * y[..., None, :], [dimension(points, 0), -1, side**2])
+    return tf.reshape(tf.matmul(columns, z, transpose_a=True), [-1, side**3])
 
 
 @tf.RegisterGradient("PcgenSplat")

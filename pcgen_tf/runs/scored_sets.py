@@ -13,6 +13,7 @@ from pcgen_tf.data.catalog import Catalog
 from pcgen_tf.data.categories import UncategorizedError
 from pcgen_tf.data.scanning import MESH_POINTS, Reading
 from pcgen_tf.data.sources import Categories, Source
+from pcgen_tf.data.turning import Align
 from pcgen_tf.data.twins import Surfaces
 from pcgen_tf.errors import InputError
 from pcgen_tf.metrics import protocols
@@ -28,11 +29,13 @@ class Provenance(NamedTuple):
     Args:
         signatures: Those of the training shapes, under `normalization`.
         categories: Those that were chosen for training.
+        pose: The one that the training shapes were turned into.
     """
 
     normalization: str
     signatures: np.ndarray | None = None
     categories: Categories = None
+    pose: Align = None
 
 
 @dataclasses.dataclass
@@ -46,6 +49,9 @@ class SetReader:
     notes: list[str]
 
     def catalog(self, source: Source, split: str) -> Catalog:
+        return self._read(source, split).aligned(self.provenance.pose, source.up)
+
+    def _read(self, source: Source, split: str) -> Catalog:
         reading = reading_for(self.size, _MOST_KEPT_POINTS)
         if self.categories is None and self.provenance.categories:
             # The run's own categories, unless these shapes have none.

@@ -99,6 +99,7 @@ class TrainingSettings(Section):
     array: str | None = None
     columns: Names = ()
     up: Axis | None = None
+    align: bool | Literal["up"] = False
     sampling: Literal["uniform", "biased", "farthest"] = "uniform"
     validation_fraction: Annotated[Amount, Field(lt=1)] = 0.05
     checkpoint_seconds: Amount = 30.0

@@ -33,6 +33,7 @@ class ModelSubject:
             model.normalization,
             model.trained_on if signatures is None else signatures,
             load_config(run / files.CONFIG).categories if (run / files.CONFIG).exists() else None,
+            model.pose,
         )
         self.notes = []
         if self.provenance.signatures is None:

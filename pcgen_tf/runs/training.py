@@ -38,6 +38,7 @@ def load_shapes(
         array=config.array,
         columns=config.columns or None,
         up=config.up,
+        align=config.align,
         skip_bad=skip_bad,
         progress=progress,
     )
@@ -51,15 +52,19 @@ def train(
     *,
     imports: Sequence[ModuleType] = (),
     strategy: Any = None,
+    init: str | os.PathLike[str] | None = None,
 ) -> Any:
     """Trains into the run folder `out`, or goes on with the run there. Returns the best model.
 
     Args:
         imports: Modules whose networks the config may name.
         strategy: A `tf.distribute` strategy to train under.
+        init: A run folder or a .keras file whose networks a new run starts from.
     """
     if (shapes.num_points, shapes.normalization) != (config.num_points, config.normalization):
         raise InputError("Load the shapes with the config's `num_points` and `normalization`.")
+    if config.align and shapes.pose is None:
+        raise InputError("Load the shapes with the config's `align`.")
     if min(config.batch_size, len(shapes)) * config.num_points > _MOST_POINTS_IN_A_BATCH:
         raise InputError("`batch_size` times `num_points` is more than the limit of 2^23.")
     out, strategy = Path(out), strategy or tf.distribute.get_strategy()
@@ -76,6 +81,8 @@ def train(
         checks = validation.to_dataset(config.batch_size, shuffle=False, sampling=config.sampling)
     with strategy.scope():
         model = config.model.build(Plan(config, epochs * len(batches), shapes.class_names, imports))
+    if init is not None and not resuming:
+        model.start_from(folder.load_model(init))
     # Now, so that shapes which the model cannot match leave no folder behind.
     model.adapt(batches)
 
@@ -93,6 +100,7 @@ def train(
     opened = folder.opened_for_training(out, config, shapes, validation)
     with opened if replicas.is_chief(strategy) else contextlib.nullcontext():
         model.fit(batches, validation_data=checks, epochs=epochs, callbacks=watchers, verbose=0)
+    model.renews_schedule = True
     return model
 
 

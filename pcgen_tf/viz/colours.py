@@ -10,6 +10,8 @@ _DENSITY_COLOURS = np.array(
     [[35, 35, 125], [40, 115, 165], [45, 175, 135], [165, 220, 70], [255, 245, 130]]
 )
 _DENSITY_STOPS = np.linspace(np.log(0.006), np.log(0.15), len(_DENSITY_COLOURS))
+_DEVIATION_COLOURS = np.array([[175, 190, 210], [255, 205, 70], [215, 30, 30]])
+_DEVIATION_STOPS = np.array([0.008, 0.025, 0.05])
 _BANDWIDTH, _MOST_KERNELS, _ROWS_AT_A_TIME = 0.1, 4096, 256
 _CELLS_PER_BANDWIDTH = 8
 
@@ -56,6 +58,12 @@ def density_colours(points: np.ndarray) -> np.ndarray:
     diagonal = float(np.linalg.norm(np.ptp(points, axis=0))) or 1.0
     levels = np.log(np.maximum(point_density(points, _BANDWIDTH * diagonal), 1e-9))
     return _along(_DENSITY_COLOURS, _DENSITY_STOPS, levels)
+
+
+def deviation_colours(deviations: np.ndarray, cloud: np.ndarray) -> np.ndarray:
+    """Colours a cloud's deviations [N]: grey for none, and red from 5% of its diagonal."""
+    diagonal = float(np.linalg.norm(np.ptp(cloud, axis=0))) or 1.0
+    return _along(_DEVIATION_COLOURS, _DEVIATION_STOPS, deviations / diagonal)
 
 
 def _along(colours: np.ndarray, stops: np.ndarray, values: np.ndarray) -> np.ndarray:

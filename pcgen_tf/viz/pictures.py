@@ -38,12 +38,14 @@ def render(
     color: str = "height",
     framing: Any = None,
     shadow: bool = True,
+    colours: np.ndarray | None = None,
 ) -> np.ndarray:
     """Draws a cloud [N, 3] or a trimesh as uint8 [size, size, 3], framed to fit.
 
     Angles are in degrees. `color` is "height" or "density", which shows a mesh as points on it.
     `framing` is other points [M, 3] to frame instead, as for an animation. `shadow` is the one on
-    the ground. Points and faces that are not finite are left out.
+    the ground. Points and faces that are not finite are left out. `colours` [N, 3], from 0 to 255,
+    gives each point of a finite cloud its own.
     """
     require_choice("up", up, *UPRIGHT_AXES)
     require_choice("color", color, "height", "density")
@@ -71,14 +73,16 @@ def render(
         picture = ground_with_shadow(on_screen(points * [1, 0, 1] + ground)[:, :2], pixels)
     else:
         picture = np.full((pixels, pixels, 3), 255, np.uint8)
-    if color == "density":
+    if colours is not None:
+        draw_balls(picture, on_screen(points), radius, colours)
+    elif color == "density":
         # Unshaded, so that a colour means the same everywhere.
         draw_balls(picture, on_screen(points), radius, density_colours(points))
     elif len(triangles):
         draw_mesh(picture, on_screen(triangles), on_screen(points), camera)
     else:
-        colours = with_daylight(height_colours(points[:, 1]), daylight(points))
-        draw_balls(picture, on_screen(points), radius, colours)
+        lit = with_daylight(height_colours(points[:, 1]), daylight(points))
+        draw_balls(picture, on_screen(points), radius, lit)
     return np.asarray(Image.fromarray(picture).reduce(oversampling))
 
 

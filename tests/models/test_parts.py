@@ -98,7 +98,7 @@ def test_one_seed_gives_one_shape_at_any_density_with_normals_and_as_a_mesh(trai
 
 
 def test_a_walk_glides_between_two_samples(trained):
-    path, ends = trained.walk(33, seed=1), trained.sample(2, seed=1)
+    path, ends = trained.walk(33, 1, num_points=8192), trained.sample(2, 1, num_points=8192)
     assert pcg.ops.chamfer_distance(path[[0, -1]], ends).numpy().max() < 1e-5
     means = np.square(path).mean(axis=(1, 2))
     assert np.abs(np.diff(means)).max() < np.ptp(means) / 3
@@ -252,3 +252,14 @@ def test_what_needs_the_gaussians_says_so():
         pcg.models.VAE(32, 22, encoder=pcg.networks.PartEncoder(30))
     with pytest.raises(InputError, match="cannot be shared among 5"):
         pcg.networks.generator("gaussians", 32, 4, parts=5)
+
+
+def test_weights_are_evened_out_only_as_far_as_the_real_shapes_are_even(trained, alike_ends):
+    decoder, latents = trained.decoder, trained.encode(alike_ends)
+    learned, found = decoder.evening.numpy(), {}
+    for sampling in "biased", "farthest":
+        dense = trained.decode(latents, 4096)
+        decoder.learn_evening(latents, pcg.data.resample(dense, SIZE, sampling=sampling))
+        found[sampling] = float(decoder.evening)
+    decoder.evening.assign(learned)
+    assert found == {"biased": 0, "farthest": pytest.approx(0.35)}

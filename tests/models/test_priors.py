@@ -6,20 +6,20 @@ from scipy.integrate import solve_ivp
 
 import pcgen_tf as pcg
 from pcgen_tf.errors import InputError
-from pcgen_tf.models.priors import PRIORS, Posteriors
+from pcgen_tf.models.priors import PRIORS, Posteriors, new_prior
 from tests.clouds import surfaces
-from tests.models.small import POINTS, small
+from tests.models.small import POINTS, small, small_parts
 
 CENTRES = np.float32([[5, 5, 0], [-1, -1, 0], [5, -1, 3]])
 
 
-@pytest.mark.parametrize("kind", PRIORS)
+@pytest.mark.parametrize("kind", ["flow", "mixture", "vae"])
 def test_a_prior_finds_each_class_s_clusters_and_their_shares(kind):
     """Class 0 is three parts the first cluster and one the second; class 1 is the third."""
     rng = np.random.default_rng(0)
     cluster = np.repeat([0, 1, 2], [240, 80, 80])
     means = CENTRES[cluster] + 0.2 * rng.standard_normal((400, 3), np.float32)
-    prior = PRIORS[kind](3, 2)
+    prior = new_prior(kind, None, 3, 2)
     prior.fit(Posteriors(means, np.full_like(means, 0.05), cluster // 2), 1500, 0, False)
     assert_allclose(prior.shares, [0.8, 0.2])
     noise = rng.standard_normal((2000, 3), np.float32)
@@ -37,7 +37,8 @@ def test_a_prior_finds_each_class_s_clusters_and_their_shares(kind):
 def test_a_conditional_model_samples_saves_and_exports_by_category(kind, tmp_path):
     names = ["airplane"] * 6 + ["chair"] * 2
     shapes = pcg.data.ShapeSet(surfaces(8, POINTS), POINTS, categories=names)
-    model = small(class_names=shapes.class_names, prior_steps=5)
+    build = small_parts if kind == "parts" else small
+    model = build(class_names=shapes.class_names, prior_steps=5)
     model.compile(loss="chamfer", run_eagerly=True)
     with pytest.raises(InputError, match="not learned its categories"):
         model.sample(1)
@@ -54,7 +55,7 @@ def test_a_conditional_model_samples_saves_and_exports_by_category(kind, tmp_pat
     manifest = pcg.export.export_decoder(loaded, tmp_path / "out")
     assert (manifest["class_names"], manifest["prior"]) == (
         shapes.class_names,
-        PRIORS[kind].description,
+        model.prior.description,
     )
     sampler = pcg.export.formats.open_onnx(tmp_path / "out" / "sampler.onnx")
     assert_allclose(sampler(noise=model.noise(3, 0), label=np.ones(3, np.int64)), chairs, atol=1e-5)
@@ -63,7 +64,7 @@ def test_a_conditional_model_samples_saves_and_exports_by_category(kind, tmp_pat
 def test_the_flow_s_samples_vary_a_little_more_than_the_codes():
     rng = np.random.default_rng(0)
     means = rng.standard_normal((3000, 3), np.float32) * np.float32([1, 2, 3]) + 5
-    prior = PRIORS["flow"](3, 0)
+    prior = new_prior("flow", None, 3, 0)
     prior.fit(Posteriors(means, np.full_like(means, 0.01), np.zeros(3000, int)), 200, 0, False)
     latents = prior(rng.standard_normal((20000, 3), np.float32), np.zeros(20000, int)).numpy()
     assert_allclose(latents.mean(axis=0), 5, atol=0.2)
@@ -71,7 +72,7 @@ def test_the_flow_s_samples_vary_a_little_more_than_the_codes():
 
 
 def test_the_flow_integrates_the_network_that_it_trained():
-    prior, rng = PRIORS["flow"](3, 2), np.random.default_rng(0)
+    prior, rng = new_prior("flow", None, 3, 2), np.random.default_rng(0)
     prior.velocity.set_weights([0.2 * rng.normal(size=x.shape) for x in prior.velocity.weights])
     noise, labels = rng.standard_normal((4, 3), np.float32), np.array([0, 1, 1, 0])
 

@@ -112,7 +112,7 @@ def test_active_units_count_the_means_that_vary():
 def transparent(monkeypatch):
     """A VAE whose samples are the latent vectors themselves."""
     model = small()
-    monkeypatch.setattr(model, "decode", lambda latents, _: np.asarray(latents))
+    monkeypatch.setattr(model, "decode", lambda latents, *_: np.asarray(latents))
     return model
 
 

@@ -30,10 +30,11 @@ def test_the_sequence_is_halton_s():
 def test_each_gaussian_gets_its_weight_s_share_of_the_points(count):
     weights = np.linspace(1, 2, count)
     mixtures = mixture(np.outer(range(count), [1, 0, 0]), [0.01 * np.eye(3)] * count, weights)
+    mixtures = drawing.evened(mixtures, 0.35)
     points = drawing.points_of(tf.tile(mixtures, [2, 1, 1]), 4096).numpy()
     assert_array_equal(points[0], points[1])
     shares = np.bincount(points[0, :, 0].round().astype(int)) / 4096
-    assert_allclose(shares, drawing.evened_weights(mixtures)[0], atol=1e-3)
+    assert_allclose(shares, np.exp(mixtures[0, -1]), atol=1e-3)
     assert_allclose(shares, weights**0.65 / np.sum(weights**0.65), atol=2e-3)
 
 
@@ -47,7 +48,7 @@ def test_points_fill_the_gaussian_s_ellipsoid():
 
 def test_a_faint_gaussian_leaves_no_strays():
     mixtures = mixture(np.eye(3), [0.01 * np.eye(3)] * 3, [1, 1, 0.02])
-    assert drawing.points_of(mixtures, 4096).numpy()[..., 2].max() < 0.1
+    assert drawing.points_of(drawing.evened(mixtures, 0.0), 4096).numpy()[..., 2].max() < 0.1
 
 
 def test_a_denser_cloud_starts_with_the_sparser_one():

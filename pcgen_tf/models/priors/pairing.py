@@ -112,7 +112,8 @@ def _grids_of_parts(latents: np.ndarray, decoder: GaussianParts) -> np.ndarray:
     for rows in in_parts(np.arange(len(latents))):
         some = latents[rows]
         boxes = decoder.layout.boxes_from(some[:, sizes.part_units :])
-        for part, mixtures in enumerate(tf.split(decoder.mixtures(some), sizes.parts, axis=2)):
+        whole = decoder.evened(decoder.mixtures(some))
+        for part, mixtures in enumerate(tf.split(whole, sizes.parts, axis=2)):
             geometry, log_weights = mixtures[:, :LOG_WEIGHT], mixtures[:, LOG_WEIGHT:]
             alone = tf.concat([geometry, tf.nn.log_softmax(log_weights)], axis=1)
             columns = tf.transpose(drawing.points_of(alone, _POINTS_TO_A_PART), [0, 2, 1])

@@ -56,6 +56,10 @@ class PartsPrior(Prior):
         )
         return self._combined(tf.gather(self.pairings, rows), noise)
 
+    def training_codes(self) -> np.ndarray:
+        codes: np.ndarray = self.codes.numpy()
+        return np.asarray(codes[codes.any(axis=1)])
+
     def _combined(self, pairings: Any, noise: Any) -> tf.Tensor:
         first, second = (tf.gather(self.codes, tf.cast(pairings[:, k], tf.int32)) for k in (0, 1))
         owners = np.arange(self._sizes.part_units) // self._sizes.units_each

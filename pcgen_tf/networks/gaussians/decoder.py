@@ -13,6 +13,7 @@ from pcgen_tf.networks.gaussians import drawing
 from pcgen_tf.networks.gaussians.clusters import k_means
 from pcgen_tf.networks.gaussians.layout import Layout, Sizes, add_learned
 from pcgen_tf.networks.gaussians.part_networks import PartNetworks
+from pcgen_tf.ops.clumping import clumping_of
 from pcgen_tf.ops.likelihood import ROWS
 from pcgen_tf.ops.pooling import in_spatial_order
 
@@ -20,6 +21,7 @@ LATENT_DIM = 126
 _USUAL_GAUSSIANS, _LEAST_POINTS_TO_A_GAUSSIAN, _MOST_GAUSSIANS = 480, 4, 8192
 # In diagonals: how far an output of 1 moves a centre, and how long an axis starts.
 _REACH, _WIDTH = 0.05, 0.015
+_EVENINGS = (0.0, 0.12, 0.24, 0.35)
 
 
 @keras.saving.register_keras_serializable("pcgen_tf")
@@ -57,6 +59,7 @@ class GaussianParts(AnySizeGenerator):
         self.layout = Layout(sizes)
         anywhere = drawing.halton(sizes.parts * self.gaussians_each)[:, :3] - 0.5
         self.homes = add_learned(self, "homes", anywhere[anywhere[:, 1].argsort()].T)
+        self.evening = add_learned(self, "evening", _EVENINGS[-1])
         chain = sizes.units_each, *widths, ROWS * self.gaussians_each
         self.network = PartNetworks(sizes.parts, chain, 0.1, dtype=self.dtype_policy, name="parts")
         self.built = True
@@ -79,6 +82,20 @@ class GaussianParts(AnySizeGenerator):
         # The likelihood is quickest when neighbours in the list are neighbours in space.
         ordered = in_spatial_order(tf.constant(np.array(homes), tf.float32)).numpy()
         self.homes.assign((np.concatenate(ordered) / sides).T)
+
+    def learn_evening(self, latents: np.ndarray, clouds: np.ndarray) -> None:
+        """Evens out the weights just until its shapes are as evenly covered as clouds [n, N, 3].
+
+        No further, since that also moves mass from thick pieces to thin ones, which the EMD sees.
+        """
+        mixtures, size = self.mixtures(latents), clouds.shape[1]
+        drawn = (drawing.points_of(drawing.evened(mixtures, x), size).numpy() for x in _EVENINGS)
+        reached = np.minimum.accumulate([clumping_of(each).mean() for each in drawn])
+        self.evening.assign(np.interp(-clumping_of(clouds).mean(), -reached, _EVENINGS))
+
+    def evened(self, mixtures: tf.Tensor) -> tf.Tensor:
+        """Returns mixtures with the weights that points are drawn by."""
+        return drawing.evened(mixtures, tf.convert_to_tensor(self.evening))
 
     def mixtures(self, latents: tf.Tensor) -> tf.Tensor:
         """Turns latent vectors [B, L] into mixtures [B, 13, M], with the parts in order.
@@ -107,11 +124,11 @@ class GaussianParts(AnySizeGenerator):
         return self.draw(latents, self.num_points)
 
     def draw(self, latents: tf.Tensor, num_points: int, noise: Noise | None = None) -> tf.Tensor:
-        return drawing.points_of(self.mixtures(latents), num_points, noise)
+        return drawing.points_of(self.evened(self.mixtures(latents)), num_points, noise)
 
     def draw_with_normals(self, latents: tf.Tensor, num_points: int) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns the points of `draw`, and a unit normal [B, N, 3] for each."""
-        return drawing.points_and_normals_of(self.mixtures(latents), num_points)
+        return drawing.points_and_normals_of(self.evened(self.mixtures(latents)), num_points)
 
     def get_config(self) -> dict[str, Any]:
         own = {

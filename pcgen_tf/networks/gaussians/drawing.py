@@ -5,6 +5,7 @@ cloud starts with the points of a sparser one.
 """
 
 import functools
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -19,8 +20,6 @@ _RADIUS = 2.1
 _DENSITY_BLUR = 0.11
 # A Gaussian with less than this share of the usual density holds only strays, and is dropped.
 _FAINTEST = 0.2
-# The others' weights are divided by this power of their density.
-_EVENING = 0.35
 # A normal points away from the mass within about this many of the shape's deviations.
 _NEARBY = 0.15
 
@@ -40,15 +39,17 @@ def points_and_normals_of(mixtures: tf.Tensor, count: int) -> tuple[tf.Tensor, t
     return centres + offsets, _unit(_combined(across, guesses))
 
 
-def evened_weights(mixtures: tf.Tensor) -> tf.Tensor:
-    """Returns weights [B, M] that sum to 1, under which the surface is more evenly covered."""
+def evened(mixtures: tf.Tensor, power: Any) -> tf.Tensor:
+    """Drops the faintest Gaussians, and divides the others' weights by a power of their density."""
+    geometry, mixtures = mixtures[:, :LOG_WEIGHT], tf.stop_gradient(mixtures)
     log_weights = mixtures[:, LOG_WEIGHT]
     xx, yx, zx, _, yy, zy, _, _, zz = _covariances(mixtures, _DENSITY_BLUR)
     determinants = xx * (yy * zz - zy**2) - yx * (yx * zz - zy * zx) + zx * (yx * zy - yy * zx)
     densities = log_weights - tf.math.log(tf.maximum(determinants, _DENSITY_BLUR**6)) / 2
     densities -= tf.reduce_sum(tf.exp(log_weights) * densities, axis=1, keepdims=True)
     fading = tf.nn.softplus(8 * (float(np.log(_FAINTEST)) - densities))
-    return tf.nn.softmax(log_weights - _EVENING * densities - fading)
+    log_weights = tf.nn.log_softmax(log_weights - densities * power - fading)
+    return tf.concat([geometry, log_weights[:, None]], axis=1)
 
 
 def halton(count: int) -> np.ndarray:
@@ -76,7 +77,7 @@ def _owners(mixtures: tf.Tensor, count: int) -> tf.Tensor:
     """Returns each point's Gaussian [B, count], as a place among those of the whole batch."""
     size, batch = mixtures.shape[2], tf.range(tf.shape(mixtures)[0])[:, None]
     steps = (size - 1).bit_length()
-    starts = tf.cumsum(evened_weights(tf.stop_gradient(mixtures)), axis=1)[:, :-1]
+    starts = tf.cumsum(tf.exp(tf.stop_gradient(mixtures[:, LOG_WEIGHT])), axis=1)[:, :-1]
     starts = tf.pad(starts, [[0, 0], [1, 2**steps - size]], constant_values=2.0)
     starts, quantiles = tf.reshape(starts, [-1]), _fixed_places(count)[0]
     # A binary search, written out because ONNX has none.
@@ -149,7 +150,7 @@ def _from_the_mass_nearby(mixtures: tf.Tensor) -> tf.Tensor:
     variances = _variances(mixtures)[:, None]
     offsets = [x[:, :, None] - x[:, None] for x in tf.unstack(mixtures[:, CENTRE], 3, axis=1)]
     squares = sum(x * x for x in offsets) / (2 * _NEARBY**2 * variances)
-    shares = tf.nn.softmax(tf.math.log(evened_weights(mixtures) + 1e-30)[:, None] - squares)
+    shares = tf.nn.softmax(mixtures[:, LOG_WEIGHT:] - squares)
     means = tf.stack([tf.reduce_sum(shares * x, axis=2) for x in offsets], axis=1)
     # A lone flat sheet has no outside, and this gives it a side.
     return means + tf.sqrt(variances) * np.array([[1e-4], [3e-4], [2e-4]], np.float32)

@@ -8,6 +8,7 @@ import keras
 from pydantic import Field
 
 from pcgen_tf import models, networks
+from pcgen_tf.models.schedules import rise_and_decay
 from pcgen_tf.runs import plugins
 from pcgen_tf.runs.sections import LossSettings, Options, Section, TrainingSettings, Width
 
@@ -27,14 +28,7 @@ class Plan(NamedTuple):
         rate = factor * self.settings.learning_rate
         if self.settings.schedule == "constant":
             return rate
-        rising = min(50, steps // 10)
-        return keras.optimizers.schedules.CosineDecay(
-            rate / (rising + 1),
-            max(steps - rising, 1),
-            alpha=0.01,
-            warmup_target=rate,
-            warmup_steps=rising,
-        )
+        return rise_and_decay(rate, steps)
 
     def network_on_points(self, name: str, own: Any, options: Options) -> keras.Model:
         sizes = {} if name in networks.BACKBONES else {"num_points": self.settings.num_points}
@@ -84,8 +78,8 @@ class Family(Section):
 class DecodingFamily(Family):
     """A family whose models turn latent vectors into clouds."""
 
-    # Whether "fc" keeps its points within 0.5 of the origin, unless its options say.
-    bounded_fc: ClassVar[bool] = False
+    # By generator, the options that it gets unless `generator_options` say otherwise.
+    usual_options: ClassVar[Mapping[str, Options]] = {"fc": {"bounded": False}}
 
     latent_dim: Annotated[Width, Field(le=_MOST_LATENT_UNITS)] | None = None
     generator: str
@@ -98,11 +92,9 @@ class DecodingFamily(Family):
 
     def decoder(self, plan: Plan) -> tuple[keras.Model, dict[str, Any]]:
         """Returns the network, and the arguments that every `ShapeModel` takes."""
-        options = dict(self.generator_options)
+        options = self.usual_options.get(self.generator, {}) | self.generator_options
         if self.decoder_widths is not None:
             options["widths"] = list(self.decoder_widths)
-        if self.generator == "fc":
-            options.setdefault("bounded", self.bounded_fc)
         latent_dim = self.latent_dim or self.usual_latent_dim()
         sizes = {"num_points": plan.settings.num_points, "latent_dim": latent_dim}
         network = plugins.network(

@@ -21,7 +21,8 @@ class GANFamily(DecodingFamily):
     }
     validates: ClassVar[bool] = False
     usual_chooser: ClassVar[str | None] = "mmd_emd"
-    bounded_fc: ClassVar[bool] = True
+    # Patches that start far apart in every sample stay ragged for long.
+    usual_options: ClassVar = {"fc": {"bounded": True}, "patches": {"gain": 0.1}}
 
     generator: str = "fc"
     critic: str = "pointnet_mix"
@@ -33,7 +34,7 @@ class GANFamily(DecodingFamily):
     betas: tuple[Share, Share] = PAPER_BETAS
 
     def speed(self, loss: LossSettings | None) -> int:
-        return 4 if self.critic == "density" else 1
+        return 2 if self.critic == "density" else 1
 
     def compiled_model(self, plan: Plan) -> models.Trainable:
         generator, arguments = self.decoder(plan)
