@@ -16,9 +16,11 @@ from scipy.spatial import KDTree
 import pcgen_tf as pcg
 from benchmarks.common import print_table
 from pcgen_tf.alignment import learn_pose
+from pcgen_tf.data.normalization import frame_of
 from pcgen_tf.data.sources import open_source
 from pcgen_tf.ops.set_kernels import chamfer_table
 from pcgen_tf.runs import calibration
+from pcgen_tf.scans.placing import Freedom, best_placings
 from tests import damage
 
 
@@ -49,6 +51,13 @@ def filled_from(scan: np.ndarray, shape: np.ndarray) -> np.ndarray:
     return np.concatenate([scan, shape[tree.query(shape)[0] > spacing]])
 
 
+def nearest_in_any_place(scan: np.ndarray, training: np.ndarray) -> np.ndarray:
+    """The training shape that our own search finds, moved and scaled to fit the scan."""
+    frame = frame_of(scan, "shape")
+    found = best_placings(frame.apply(scan), training, Freedom(place=True, size=True), 1)
+    return frame.restore((training[found.shapes] - found.shifts)[0] / found.sizes[0])
+
+
 def complete(arguments: argparse.Namespace) -> None:
     model, training = pcg.runs.load_model(arguments.run), clouds_of(arguments.shapes, "train")
     sparse, wholes = training[:, :1024].copy(), clouds_of(arguments.shapes, "test")
@@ -66,20 +75,19 @@ def complete(arguments: argparse.Namespace) -> None:
             completed = model.complete(scan @ turn) @ turn.T
             seconds.append(time.perf_counter() - start)
             seen_whole = filled_from(scan, model.reconstruct(whole, len(whole)))
-            results = scan, completed, filled_from(scan, nearest), seen_whole
+            untold = filled_from(scan, nearest_in_any_place(scan, training))
+            results = scan, completed, untold, filled_from(scan, nearest), seen_whole
             distances.append([damage.mean_distance(each, whole) for each in results])
         means = (f"{x:.4f}" for x in np.mean(distances, axis=0))
         return [way.__name__, *means, f"{np.median(seconds):.2f} s"]
 
-    header = ["scan", "itself", "completed", "nearest training shape", "from the whole", "time"]
+    header = ["scan", "itself", "completed", "nearest", "told the frame", "shown the whole", "time"]
     print_table(header, map(row, (damage.half, damage.depth_view)))
 
 
 def inspect(arguments: argparse.Namespace) -> None:
     model, rng = pcg.runs.load_model(arguments.run), np.random.default_rng(0)
-    if not model.is_calibrated:
-        source = open_source(arguments.shapes / "train.h5")
-        calibration.calibrate(model, arguments.run, source)
+    calibration.calibrate(model, arguments.run, open_source(arguments.shapes / "train.h5"))
     good = clouds_of(arguments.shapes, "test")[: 4 * arguments.count]
     start = time.perf_counter()
     usual = [each.unusual for each in model.inspect(good)]

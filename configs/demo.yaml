@@ -1,2 +1,2 @@
 # The default recipe, cut down to train in about two minutes on two cores.
-epochs: 55
+epochs: 240

@@ -64,6 +64,17 @@ def test_the_readme_s_commands_run(tmp_path, monkeypatch):
         assert cli.main([*words, *TINY * (words[0] == "train")]) == 0, words
 
 
+def test_the_page_on_scans_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    page = ROOT / "docs" / "scans.md"
+    (example,) = re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
+    exec(example.replace("count = 300", "count = 5"), {})
+    for words in commands_in(page):
+        assert cli.main([*words, *TINY * (words[0] == "train")]) == 0, words
+    assert len(data.read_clouds("whole")) == 2
+    assert len(Path("table.csv").read_text().splitlines()) == 1 + len(data.read_clouds("found"))
+
+
 def test_the_manual_s_commands_parse_and_its_links_lead_somewhere():
     for page in ROOT / "README.md", *(ROOT / "docs").glob("*.md"):
         for words in commands_in(page):

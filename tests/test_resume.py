@@ -45,6 +45,9 @@ def test_an_interrupted_run_ends_as_one_never_interrupted(kind, tmp_path, monkey
         "schedule=cosine",
         "validation_fraction=0.25",
     ]
+    if kind == "vae":
+        # Enough for two parts and a box.
+        options.append("model.latent_dim=22")
     train(kind, tmp_path / "whole", *options)
 
     def interrupt(self, batch, logs):

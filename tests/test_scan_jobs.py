@@ -214,7 +214,7 @@ def test_a_run_starts_from_another_s_networks_with_its_own_units_schedule_and_pr
     assert_same_weights(tuned.encoder, model.encoder, atol=1e-4)
     assert_same_weights(tuned.decoder.network, model.decoder.network, atol=1e-4)
     assert (tuned.up, tuned.normalization, round(tuned.frame.scale)) == ("z", "centered", 900)
-    assert int(tuned.optimizer.iterations) == int(tuned.steps_trained) <= 2
+    assert int(tuned.optimizer.iterations) <= 2
     assert len(tuned.prior.training_codes()) == 10
     assert pcgen(*words, "--out", "other", "model.latent_dim=54") == 1
     assert "encoder of the model to start from has other sizes" in capsys.readouterr().err

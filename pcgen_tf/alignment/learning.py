@@ -10,8 +10,9 @@ from pcgen_tf.alignment.sketches import Sketcher
 from pcgen_tf.alignment.squaring import squaring
 
 _MOST_EXAMPLES, _ROUNDS, _MOST_NORMALS = 128, 3, 8192
-# A set needs aligning if turning brings its shapes so many times nearer to each other.
-_PLAIN_GAIN = 1.6
+# A set needs aligning if turning brings its shapes so many times nearer to each other, and
+# as near as shapes of one kind are.
+_PLAIN_GAIN, _ONE_KIND = 1.45, 0.18
 
 
 def learn_pose(clouds: Sequence[np.ndarray], axis: int | None = None) -> CommonPose:
@@ -40,7 +41,7 @@ def lie_every_way(clouds: Sequence[np.ndarray]) -> bool:
     as_given, at_best = (
         np.median(1 - x[others]) for x in (sketches @ sketches.T, _at_best(shapes, sketches, None))
     )
-    return bool(as_given > _PLAIN_GAIN * at_best)
+    return bool(as_given > _PLAIN_GAIN * at_best and at_best < _ONE_KIND)
 
 
 def _at_best(shapes: list[Sketcher], sketches: np.ndarray, axis: int | None) -> np.ndarray:

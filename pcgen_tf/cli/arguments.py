@@ -96,7 +96,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     add("config", help="a YAML file, or a name such as vae, gan, autoencoder or fpd_mix")
     add("--data", type=Path, required=True, help="a file or folder of shapes; its train split")
     add("--out", type=Path, required=True, help="the run folder")
-    add("--init", type=Path, metavar="RUN", help="another run, whose weights to start from")
+    add("--init", metavar="RUN", help="another run, whose weights to start from")
     choosing(add)
     picking(add)
     skipping(add)

@@ -55,10 +55,10 @@ def train(
     choice: Choice,
     skip_bad: bool,
     imports: list[str],
-    init: Path | None,
+    init: str | None,
 ) -> None:
     settings = runs.load_config(config, overrides)
-    options = {"categories": categories, **dataclasses.asdict(choice)}
+    options = {"categories": categories, "init": init, **dataclasses.asdict(choice)}
     given = {key: value for key, value in options.items() if value}
     settings = runs.Config.model_validate({**settings.model_dump(), **given})
     resuming = folder.require_usable(out, settings)
@@ -66,8 +66,7 @@ def train(
     strategy = devices.default_strategy()
     if resuming:
         say(f"Going on from epoch {folder.epochs_done(out)}.")
-    modules = plugins.import_modules(imports)
-    _train(settings, shapes, out, imports=modules, strategy=strategy, init=init)
+    _train(settings, shapes, out, imports=plugins.import_modules(imports), strategy=strategy)
 
 
 def sample(

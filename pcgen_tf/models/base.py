@@ -347,6 +347,8 @@ class Trainable(Placed):
                 )
         for name, network in ours.items():
             network.set_weights(theirs[name].get_weights())
+        # So that no warm-up starts again.
+        self.steps_trained.assign(value_of(other.steps_trained))
 
     def standalone(self) -> Self:
         """Returns itself; or among workers a copy, since saving would wait for the others."""

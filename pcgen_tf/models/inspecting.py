@@ -1,7 +1,7 @@
 """The work behind an auto-encoder's `calibrate` and `inspect`."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from pcgen_tf.data.normalization import frame_of
 from pcgen_tf.errors import InputError
 from pcgen_tf.models.variables import value_of
 from pcgen_tf.scans.gaps import gaps
-from pcgen_tf.scans.inspection import MODEL_POINTS, SIZES, Baseline, Inspection, usual_signs
+from pcgen_tf.scans.inspection import MODEL_POINTS, SIZES, Baseline, Inspection, Pair, usual_signs
 
 if TYPE_CHECKING:
     from pcgen_tf.models.autoencoder import AutoEncoder
@@ -24,26 +24,6 @@ _SUSPECTS = 16
 _SURFACE_POINTS = 2**15
 
 
-class _Pair(NamedTuple):
-    """A scan in the model's pose and its reconstruction, both shrunk by the scan's `size`."""
-
-    scan: np.ndarray
-    surface: np.ndarray
-    size: float
-    latent: np.ndarray
-
-    @classmethod
-    def of(cls, model: "AutoEncoder", cloud: np.ndarray, surface_points: int) -> Self:
-        view = model.view_of(cloud)
-        latent = model.codes_of_views([view])[0, : model.latent_dim]
-        if not np.isfinite(latent).all():
-            raise InputError("It has a coordinate that is NaN or infinite.")
-        decoded = model.decode(latent, surface_points if model.any_point_count else None)
-        surface = view.frame.restore(resample(decoded, len(decoded)))
-        unit = frame_of(view.points, "shape")
-        return cls(unit.apply(view.points), unit.apply(surface), unit.scale, latent)
-
-
 def can_calibrate(held_out: ShapeSet) -> bool:
     return min(map(len, _some_of(held_out))) >= SIZES[0]
 
@@ -52,12 +32,13 @@ def baseline_of(model: "AutoEncoder", training: ShapeSet, held_out: ShapeSet) ->
     clouds = _some_of(held_out)
     if not can_calibrate(held_out):
         raise InputError(f"Each held-out shape needs at least {SIZES[0]} points.")
-    pairs = (_Pair.of(model, cloud, MODEL_POINTS)[:2] for cloud in clouds)
+    pairs = (_pair_of(model, cloud, MODEL_POINTS) for cloud in clouds)
     names = [x.encode(errors="replace") for x in without_shared_folders(training.catalog.names)]
+    latents = model.encode(training)
     # Keras saves only numbers.
     in_bytes = np.array(names).view(np.uint8).reshape(len(names), -1)
-    signs = usual_signs(pairs, min(map(len, clouds)))
-    return Baseline(value_of(model.steps_trained), in_bytes, model.encode(training), signs)
+    signs = usual_signs(pairs, min(map(len, clouds)), latents)
+    return Baseline(value_of(model.steps_trained), in_bytes, latents, signs)
 
 
 def inspections(
@@ -65,14 +46,25 @@ def inspections(
 ) -> Iterator[Inspection]:
     for cloud, name in zip(clouds, names, strict=True):
         try:
-            scan, surface, size, latent = _Pair.of(model, cloud, _SURFACE_POINTS)
-            unusual = baseline.unusual(scan, surface[:MODEL_POINTS])
+            pair = _pair_of(model, cloud, _SURFACE_POINTS)
+            unusual = baseline.unusual(pair)
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
-        deviations = gaps(scan, surface) * size
-        nearest = baseline.name_of(_nearest(model, latent, baseline.latents))
+        deviations = gaps(pair.scan, pair.surface) * pair.size
+        nearest = baseline.name_of(_nearest(model, pair.latent, baseline.latents))
         lengths = float(deviations.mean()), float(deviations.max())
-        yield Inspection(name, unusual, *lengths, nearest, latent, deviations)
+        yield Inspection(name, unusual, *lengths, nearest, pair.latent, deviations)
+
+
+def _pair_of(model: "AutoEncoder", cloud: np.ndarray, surface_points: int) -> Pair:
+    view = model.view_of(cloud)
+    latent = model.codes_of_views([view])[0, : model.latent_dim]
+    if not np.isfinite(latent).all():
+        raise InputError("It has a coordinate that is NaN or infinite.")
+    decoded = model.decode(latent, surface_points if model.any_point_count else None)
+    surface = view.frame.restore(resample(decoded, len(decoded)))
+    unit = frame_of(view.points, "shape")
+    return Pair(unit.apply(view.points), unit.apply(surface), unit.scale, latent)
 
 
 def _some_of(held_out: ShapeSet) -> Sequence[np.ndarray]:

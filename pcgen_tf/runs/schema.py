@@ -21,6 +21,8 @@ class Config(TrainingSettings):
     def epochs_for(self, shapes: int) -> int:
         """Returns `epochs`; by default, what two cores do in 10 minutes for up to 15,000 shapes."""
         speed = self.model.speed(self.loss)
+        if self.init:
+            speed = 1
         usual = max(round(speed * _SHAPES_SEEN / shapes), _LEAST_EPOCHS)
         return self.epochs or min(usual, speed * _MOST_EPOCHS)
 

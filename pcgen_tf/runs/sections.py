@@ -104,6 +104,7 @@ class TrainingSettings(Section):
     validation_fraction: Annotated[Amount, Field(lt=1)] = 0.05
     checkpoint_seconds: Amount = 30.0
     seed: Whole = 0
+    init: str | None = None
     loss: LossSettings | None = None
     augment: AugmentSettings = AugmentSettings()
     scoring: ScoringSettings = ScoringSettings()

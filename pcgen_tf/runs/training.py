@@ -52,14 +52,12 @@ def train(
     *,
     imports: Sequence[ModuleType] = (),
     strategy: Any = None,
-    init: str | os.PathLike[str] | None = None,
 ) -> Any:
     """Trains into the run folder `out`, or goes on with the run there. Returns the best model.
 
     Args:
         imports: Modules whose networks the config may name.
         strategy: A `tf.distribute` strategy to train under.
-        init: A run folder or a .keras file whose networks a new run starts from.
     """
     if (shapes.num_points, shapes.normalization) != (config.num_points, config.normalization):
         raise InputError("Load the shapes with the config's `num_points` and `normalization`.")
@@ -81,8 +79,8 @@ def train(
         checks = validation.to_dataset(config.batch_size, shuffle=False, sampling=config.sampling)
     with strategy.scope():
         model = config.model.build(Plan(config, epochs * len(batches), shapes.class_names, imports))
-    if init is not None and not resuming:
-        model.start_from(folder.load_model(init))
+    if config.init and not resuming:
+        model.start_from(folder.load_model(config.init))
     # Now, so that shapes which the model cannot match leave no folder behind.
     model.adapt(batches)
 

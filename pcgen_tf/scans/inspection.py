@@ -35,13 +35,22 @@ class Inspection(NamedTuple):
     deviations: np.ndarray
 
 
+class Pair(NamedTuple):
+    """A scan in a model's pose and its reconstruction, both shrunk by the scan's `size`."""
+
+    scan: np.ndarray
+    surface: np.ndarray
+    size: float
+    latent: np.ndarray
+
+
 class Baseline(NamedTuple):
     """What is usual for a model after so many `steps` of training.
 
     Args:
         names: Those of the training shapes, as rows of bytes.
         latents: Those [n, L] of the training shapes.
-        signs: Those of each held-out shape [m, sizes, 4], at each size that all have points for.
+        signs: Those of each held-out shape [m, sizes, 5], at each size that all have points for.
     """
 
     steps: np.ndarray
@@ -52,17 +61,23 @@ class Baseline(NamedTuple):
     def name_of(self, shape: int) -> str:
         return bytes(self.names[shape]).rstrip(b"\0").decode()
 
-    def unusual(self, scan: np.ndarray, model: np.ndarray) -> float:
-        """Scores a scan [N, 3] by its reconstruction [M, 3], both about a unit across."""
-        sizes = [size for size in SIZES[: self.signs.shape[1]] if size <= len(scan)]
+    def unusual(self, pair: Pair) -> float:
+        sizes = [size for size in SIZES[: self.signs.shape[1]] if size <= len(pair.scan)]
         if not sizes:
-            raise InputError(f"Inspecting needs at least {SIZES[0]} points; got {len(scan)}.")
+            raise InputError(f"Inspecting needs at least {SIZES[0]} points; got {len(pair.scan)}.")
         usual = self.signs[:, len(sizes) - 1]
-        excess = signs_of(resample(scan, sizes[-1]), model) - np.median(usual, axis=0)
+        excess = _signs(pair, sizes[-1], self.latents) - np.median(usual, axis=0)
         return float(np.maximum(excess / np.maximum(usual.std(axis=0), _LEAST_SPREAD), 0).sum())
 
 
-def usual_signs(pairs: Iterable[tuple[np.ndarray, np.ndarray]], most_points: int) -> np.ndarray:
-    """Gives `Baseline.signs` for held-out shapes, each with its reconstruction."""
+def usual_signs(pairs: Iterable[Pair], most_points: int, known: np.ndarray) -> np.ndarray:
+    """Gives `Baseline.signs` for held-out shapes, by the training shapes' latent vectors."""
     sizes = [size for size in SIZES if size <= most_points]
-    return np.array([[signs_of(resample(x, size), y) for size in sizes] for x, y in pairs])
+    return np.array([[_signs(pair, size, known) for size in sizes] for pair in pairs])
+
+
+def _signs(pair: Pair, size: int, known: np.ndarray) -> np.ndarray:
+    # A decoder can draw some shapes of other kinds well, but from codes far from any it has known.
+    from_known = np.linalg.norm(known - pair.latent, axis=1).min()
+    in_shape = signs_of(resample(pair.scan, size), pair.surface[:MODEL_POINTS])
+    return np.append(in_shape, np.log1p(from_known))

@@ -9,8 +9,9 @@ from pcgen_tf import ops
 from pcgen_tf.alignment import rotations
 from pcgen_tf.alignment.squaring import normals_of, squaring
 
-# A scan's diagonal, as a share of the whole shape's: where the search starts, and its limits.
-_SIZES, _LEAST_SIZE, _MOST_SIZE = (0.95, 0.78, 0.6), 0.3, 1.3
+# A scan's diagonal, as a share of the whole shape's: where the search starts, and its limits. A
+# tilted scan has a longer one.
+_SIZES, _LEAST_SIZE, _MOST_SIZE = (0.95, 0.78, 0.6), 0.3, 1.6
 # No point costs more than this distance, so that a piece which no known shape has is no obstacle.
 _FAR = 0.08
 _FIRST_SHAPES, _PLACES = 24, 6
@@ -76,7 +77,9 @@ def _starts(scan: np.ndarray, known: np.ndarray, shapes: np.ndarray, freedom: Fr
         turns = squaring(normals_of(scan), freedom.axis) @ rotations.quarter_turns(freedom.axis)
         shapes = shapes[::3]
     corners = np.array([(0, 0, 0), *itertools.product([-1, 1], repeat=3)], np.float32)
-    sizes = np.array(_SIZES if freedom.size else [1], np.float32)
+    sizes = np.ones(1, np.float32)
+    if freedom.size:
+        sizes = np.array(_SIZES, np.float32) / np.linalg.norm(np.ptp(scan @ turns[0], axis=0))
     counts = len(shapes), len(turns), len(sizes), len(corners) if freedom.place else 1
     shape, turn, size, corner = np.indices(counts).reshape(4, -1)
     shifts = np.zeros((len(shape), 3), np.float32)

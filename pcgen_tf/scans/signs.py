@@ -38,8 +38,10 @@ def _mirror_image(scan: np.ndarray) -> np.ndarray:
     """Reflects a scan in the plane, near one through its middle, that suits it best."""
     some = scan[:_MIRROR_POINTS]
     middles = np.quantile(scan, [0.002, 0.998], axis=0).mean(axis=0), scan.mean(axis=0)
-    spreads = scan.std(axis=0)
-    normals = np.eye(3)[spreads >= min(_THIN, spreads.max())]
+    # A mirror lies along a principal axis, but those are unsteady where two are as long.
+    normals = np.vstack([np.eye(3), np.linalg.eigh(np.cov(scan.T)).eigenvectors.T])
+    spreads = (scan @ normals.T).std(axis=0)
+    normals = normals[spreads >= min(_THIN, spreads.max())]
     planes = [(normal, float(middle @ normal)) for normal in normals for middle in middles]
     normal, offset = min(planes, key=lambda x: np.median(gaps(_reflected(some, *x), scan)))
     for _ in range(_MIRROR_ROUNDS):

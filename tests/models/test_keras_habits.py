@@ -95,7 +95,7 @@ def test_xla_gives_the_same_steps():
     assert_same_weights(plain, compiled, atol=1e-5)
 
 
-@pytest.mark.parametrize("kind", ["vae", "gan", "classifier"])
+@pytest.mark.parametrize("kind", ["vae", "parts", "gan", "classifier"])
 def test_two_replicas_make_the_same_steps_and_logs_as_one(kind):
     code = """
         import sys
@@ -108,6 +108,7 @@ def test_two_replicas_make_the_same_steps_and_logs_as_one(kind):
         from pcgen_tf import layers
         from tests.clouds import surfaces
         from tests.models.small import assert_same_weights, small, small_classifier, small_gan
+        from tests.models.small import small_parts
 
         def normalizing_critic():
             keras.utils.set_random_seed(0)
@@ -122,6 +123,7 @@ def test_two_replicas_make_the_same_steps_and_logs_as_one(kind):
             with strategy.scope():
                 model = {
                     "vae": lambda: small(beta=0.01, warmup_steps=2, prior_steps=2),
+                    "parts": small_parts,
                     "gan": lambda: small_gan(normalizing_critic(), average_decay=0.5),
                     "classifier": small_classifier,
                 }[kind]()
@@ -131,7 +133,7 @@ def test_two_replicas_make_the_same_steps_and_logs_as_one(kind):
                 batches = tf.data.Dataset.from_tensor_slices(data).batch(5)
                 logs.append(model.fit(batches, epochs=2, verbose=0).history)
             trained.append(model)
-        assert_same_weights(*trained, atol=1e-5)
+        assert_same_weights(*trained, atol=1e-4 if kind == "parts" else 1e-5)
         for name in logs[0]:
             np.testing.assert_allclose(logs[0][name], logs[1][name], 1e-4, 1e-7, err_msg=name)
     """

@@ -212,6 +212,13 @@ def test_one_or_two_shapes_give_a_prior(count):
     assert np.isfinite(model.sample(4, seed=0)).all()
 
 
+def test_shapes_that_come_round_again_are_one_shape_to_the_prior(trained, tmp_path):
+    trained.save(tmp_path / "model.keras")
+    model = keras.saving.load_model(tmp_path / "model.keras")
+    model.fit_prior([dumbbell(width, width, seed) for seed in range(5) for width in WIDTHS])
+    assert len(model.prior.training_codes()) == len(WIDTHS)
+
+
 def test_pairs_do_not_take_the_box_of_the_partial_cloud():
     whole = surfaces(8, 128)
     halves = np.stack([cloud[cloud[:, 0].argsort()[:64]] for cloud in whole])

@@ -13,6 +13,8 @@ from pcgen_tf.runs import plugins
 from pcgen_tf.runs.sections import LossSettings, Options, Section, TrainingSettings, Width
 
 _MOST_LATENT_UNITS = 4096
+# At the full rate, a few shapes would wipe out all that a model has learned from others.
+_FINE_TUNING_RATE = 0.2
 
 
 class Plan(NamedTuple):
@@ -26,6 +28,8 @@ class Plan(NamedTuple):
     def rate(self, steps: int, factor: float = 1.0) -> Any:
         """Returns the learning rate of an optimizer that will take so many steps."""
         rate = factor * self.settings.learning_rate
+        if self.settings.init:
+            rate *= _FINE_TUNING_RATE
         if self.settings.schedule == "constant":
             return rate
         return rise_and_decay(rate, steps)
