@@ -23,7 +23,8 @@ void SpatialOrder(const PcgenFeatures& clouds, int* order, const PcgenThreads& t
 // A matrix product whose blocks go straight from the registers into the winners and the masks.
 class Router {
  public:
-  static constexpr int kRows = 4, kVectors = 3, kPanel = kVectors * kWidth;
+  // AVX-512 has twice as many registers.
+  static constexpr int kRows = kWidth == 16 ? 8 : 4, kVectors = 3, kPanel = kVectors * kWidth;
 
   Router(const PcgenFeatures& features, const PcgenRoutes& routes)
       : panels(DivideUp(routes.channels, kPanel)),
@@ -72,6 +73,7 @@ class Router {
     for (int first = 32 * word; first < std::min(points, 32 * word + 32); first += kRows) {
       const float* rows[kRows];
       Floats values[kRows][kVectors];
+#pragma GCC unroll 8
       for (int r = 0; r < kRows; ++r) {
         rows[r] = FeaturesAt(features_, item, std::min(first + r, points - 1));
         for (int v = 0; v < kVectors; ++v) values[r][v] = Load(packed + v * kWidth);
@@ -83,7 +85,7 @@ class Router {
         Floats weight[kVectors];
 #pragma GCC unroll 4
         for (int v = 0; v < kVectors; ++v) weight[v] = Load(weights + v * kWidth);
-#pragma GCC unroll 4
+#pragma GCC unroll 8
         for (int r = 0; r < kRows; ++r) {
           const Floats feature = Splat(rows[r][k]);
 #pragma GCC unroll 4
@@ -95,7 +97,7 @@ class Router {
       for (int v = 0; v < kVectors; ++v) {
         Floats best = Load(leaders.value + v * kWidth);
         Ints winner = Load(leaders.point + v * kWidth), mask = Load(bits + v * kWidth);
-#pragma GCC unroll 4
+#pragma GCC unroll 8
         for (int r = 0; r < kRows; ++r) {
           const Floats value = values[r][v];
           const Ints wins = (value > best) | (value != value);

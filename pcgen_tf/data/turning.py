@@ -28,11 +28,13 @@ class Turn(NamedTuple):
         return cls(pose.rotation_of(cloud), bounds_of(cloud).mean(axis=0))
 
     def apply(self, points: np.ndarray) -> np.ndarray:
-        turned = (points - self.pivot) @ self.rotation + self.pivot
-        return np.asarray(turned, np.result_type(points, np.float32))
+        turned = np.ascontiguousarray(points @ self.rotation)
+        # Flat, since NumPy is several times slower over many rows of three.
+        turned.ravel()[:] += np.tile(self.pivot - self.pivot @ self.rotation, len(points))
+        return np.asarray(turned)
 
     def restore(self, points: np.ndarray) -> np.ndarray:
-        return Turn(self.rotation.T, self.pivot).apply(points)
+        return Turn(np.linalg.inv(self.rotation.astype(np.float64)), self.pivot).apply(points)
 
 
 class Turns(NamedTuple):
