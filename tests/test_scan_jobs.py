@@ -74,14 +74,17 @@ def test_a_whole_scan_gains_little_and_several_completions_differ(model):
     assert damage.mean_distance(first, second) > 0.002
 
 
-def test_an_aligned_model_finds_a_partial_scan_s_pose(run):
-    model = pcg.runs.load_model(run)
-    model.notes.held.pose = learn_pose(SEEN[:6])
-    whole = UNSEEN[1]
-    scan = whole[whole @ [1, 0.2, 0.1] < 0.05]
-    (turned,), (turn,) = damage.in_random_poses(scan[None])
-    completed = model.complete(turned) @ turn.T
-    assert damage.mean_distance(completed, whole) < damage.mean_distance(scan, whole) / 2
+def test_an_aligned_model_completes_in_any_pose_as_well_as_upright(run, model):
+    aligned = pcg.runs.load_model(run)
+    aligned.notes.held.pose = learn_pose(SEEN[:6])
+    rng, distances = np.random.default_rng(0), []
+    for seed, whole in enumerate(UNSEEN[:4]):
+        scan = damage.half(whole, rng)
+        (turned,), (turn,) = damage.in_random_poses(scan[None], seed)
+        results = scan, model.complete(scan), aligned.complete(turned) @ turn.T
+        distances.append([damage.mean_distance(each, whole) for each in results])
+    itself, upright, in_any_pose = np.median(distances, axis=0)
+    assert in_any_pose < min(itself / 2, 1.5 * upright)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """The work behind an auto-encoder's `calibrate` and `inspect`."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -10,12 +10,10 @@ from pcgen_tf.data import ShapeSet, resample
 from pcgen_tf.data.names import without_shared_folders
 from pcgen_tf.data.normalization import frame_of
 from pcgen_tf.errors import InputError
+from pcgen_tf.models.coordinates import OwnView
 from pcgen_tf.models.variables import value_of
 from pcgen_tf.scans.gaps import gaps
 from pcgen_tf.scans.inspection import MODEL_POINTS, SIZES, Baseline, Inspection, Pair, usual_signs
-
-if TYPE_CHECKING:
-    from pcgen_tf.models.autoencoder import AutoEncoder
 
 _MOST_HELD_OUT = 100
 # The latent vectors pick so many training shapes, of which the Chamfer distance finds the nearest.
@@ -24,11 +22,25 @@ _SUSPECTS = 16
 _SURFACE_POINTS = 2**15
 
 
+class Encoding(Protocol):
+    """What this needs of an `AutoEncoder`."""
+
+    latent_dim: int
+    steps_trained: Any
+
+    @property
+    def any_point_count(self) -> bool: ...
+    def view_of(self, cloud: Any) -> OwnView: ...
+    def codes_of_views(self, views: Iterable[OwnView]) -> np.ndarray: ...
+    def encode(self, clouds: Any) -> np.ndarray: ...
+    def decode(self, latents: Any, num_points: int | None = None) -> np.ndarray: ...
+
+
 def can_calibrate(held_out: ShapeSet) -> bool:
     return min(map(len, _some_of(held_out))) >= SIZES[0]
 
 
-def baseline_of(model: "AutoEncoder", training: ShapeSet, held_out: ShapeSet) -> Baseline:
+def baseline_of(model: Encoding, training: ShapeSet, held_out: ShapeSet) -> Baseline:
     clouds = _some_of(held_out)
     if not can_calibrate(held_out):
         raise InputError(f"Each held-out shape needs at least {SIZES[0]} points.")
@@ -42,7 +54,7 @@ def baseline_of(model: "AutoEncoder", training: ShapeSet, held_out: ShapeSet) ->
 
 
 def inspections(
-    model: "AutoEncoder", baseline: Baseline, clouds: Iterable[np.ndarray], names: Sequence[str]
+    model: Encoding, baseline: Baseline, clouds: Iterable[np.ndarray], names: Sequence[str]
 ) -> Iterator[Inspection]:
     for cloud, name in zip(clouds, names, strict=True):
         try:
@@ -56,7 +68,7 @@ def inspections(
         yield Inspection(name, unusual, *lengths, nearest, pair.latent, deviations)
 
 
-def _pair_of(model: "AutoEncoder", cloud: np.ndarray, surface_points: int) -> Pair:
+def _pair_of(model: Encoding, cloud: np.ndarray, surface_points: int) -> Pair:
     view = model.view_of(cloud)
     latent = model.codes_of_views([view])[0, : model.latent_dim]
     if not np.isfinite(latent).all():
@@ -71,7 +83,7 @@ def _some_of(held_out: ShapeSet) -> Sequence[np.ndarray]:
     return held_out.catalog.as_read.clouds[:: -(-len(held_out) // _MOST_HELD_OUT)]
 
 
-def _nearest(model: "AutoEncoder", latent: np.ndarray, known: np.ndarray) -> int:
+def _nearest(model: Encoding, latent: np.ndarray, known: np.ndarray) -> int:
     suspects = np.argsort(np.square(known - latent).sum(axis=1))[:_SUSPECTS]
     own, *theirs = model.decode(np.vstack([latent, known[suspects]]))
     return int(suspects[np.argmin(ops.chamfer_distance(own, np.stack(theirs)))])

@@ -14,6 +14,8 @@ _POINTS, _STEPS, _STEPS_TO_A_LOOK = 384, 80, 10
 _FIRST_BLUR, _LAST_BLUR = 0.02, 0.005
 # Adam's rates, and the weight that holds a latent vector near its start.
 _LATENT_RATE, _MOTION_RATE, _HOLD = 0.06, 0.004, 0.003
+# A side that the scan does not show would otherwise shrink towards it.
+_BOX_HOLD = 0.05
 _CROSS = np.cross(np.eye(3)[:, None], np.eye(3)).reshape(3, 9).astype(np.float32)
 
 
@@ -41,6 +43,7 @@ class Refiner:
         size = latents.shape[1]
         state = np.pad(latents, [(0, 0), (0, len(self._free))])
         rates = np.concatenate([np.full(size, _LATENT_RATE), _MOTION_RATE * self._free], dtype="f4")
+        holds = np.where(np.arange(size) < self._decoder.sizes.part_units, _HOLD, _BOX_HOLD)
         mean, square = np.zeros_like(state), np.zeros_like(state)
         for step in range(_STEPS):
             done = step / _STEPS
@@ -51,7 +54,7 @@ class Refiner:
             rows = np.arange(step * _POINTS, (step + 1) * _POINTS)
             some = scans.take(rows, axis=1, mode="wrap")
             _, slopes = (x.numpy() for x in self._slopes(state, some, seen, blur))
-            slopes[:, :size] += _HOLD * (state[:, :size] - latents)
+            slopes[:, :size] += holds * (state[:, :size] - latents)
             mean += 0.2 * (slopes - mean)
             square += (slopes**2 - square) / min(step + 1, 20)
             state -= (1 - done) * rates * mean / (np.sqrt(square) + 1e-6)

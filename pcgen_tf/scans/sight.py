@@ -13,8 +13,8 @@ _WELL_COVERED = 0.85
 def in_sight(centres: np.ndarray, weights: np.ndarray, scans: np.ndarray) -> np.ndarray:
     """Gives each Gaussian [B, M] a share from 0 to 1, by its centre and scans [B, N, 3].
 
-    Those near the scan are in sight. If the scan seems to be cut off by a plane, so are all on its
-    side, and the fit can then take away an arm that the scan would have shown.
+    Those near the scan are in sight. If the scan seems to be cut off by a plane, just those on its
+    side are, and the fit can then take away an arm that the scan would have shown.
     """
     rows = ops.nearest_neighbors(centres, scans, 1).numpy()
     gaps = np.linalg.norm(centres - np.take_along_axis(scans, rows, axis=1), axis=-1)
@@ -25,4 +25,4 @@ def in_sight(centres: np.ndarray, weights: np.ndarray, scans: np.ndarray) -> np.
     side = inside[np.arange(len(scans)), :, missed.argmin(axis=1)]
     covered = 1 - missed.min(axis=1) / ((weights * side).sum(axis=1) + 1e-9)
     is_cut = covered[:, None] > _WELL_COVERED
-    return np.asarray(np.where(is_cut, np.maximum(near, side), near), np.float32)
+    return np.asarray(np.where(is_cut, side, near), np.float32)

@@ -8,10 +8,12 @@ import onnxruntime
 import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose
+from scipy.spatial import KDTree
 
 import pcgen_tf as pcg
 from pcgen_tf.errors import InputError, ResultError
 from pcgen_tf.models.newness import Newness
+from pcgen_tf.models.priors import Posteriors
 from pcgen_tf.models.step import Step
 from pcgen_tf.models.warping import warped
 from tests.clouds import surfaces
@@ -94,7 +96,9 @@ def test_one_seed_gives_one_shape_at_any_density_with_normals_and_as_a_mesh(trai
     assert_allclose(np.linalg.norm(dense[..., 3:], axis=-1), 1, atol=1e-4)
     (mesh,) = trained.sample_meshes(1, seed=3)
     assert mesh.is_watertight
-    assert np.median(pcg.ops.chamfer_distance(mesh.vertices, dense[0, :, :3])) < 0.02**2
+    # Medians, since bridges join the rings.
+    for some, others in itertools.permutations([mesh.vertices, dense[0, :, :3]]):
+        assert np.median(KDTree(others).query(some)[0]) < 0.02
 
 
 def test_a_walk_glides_between_two_samples(trained):
@@ -212,11 +216,15 @@ def test_one_or_two_shapes_give_a_prior(count):
     assert np.isfinite(model.sample(4, seed=0)).all()
 
 
-def test_shapes_that_come_round_again_are_one_shape_to_the_prior(trained, tmp_path):
-    trained.save(tmp_path / "model.keras")
-    model = keras.saving.load_model(tmp_path / "model.keras")
-    model.fit_prior([dumbbell(width, width, seed) for seed in range(5) for width in WIDTHS])
-    assert len(model.prior.training_codes()) == len(WIDTHS)
+@pytest.mark.parametrize(("noise", "passes"), [(0.05, 3), (0.2, 100)])
+def test_shapes_that_come_round_again_are_one_shape_to_the_prior(noise, passes):
+    model, rng = small_parts(), np.random.default_rng(0)
+    shapes = 2 * rng.standard_normal((50, 22), np.float32)
+    means = np.tile(shapes, [passes, 1])
+    means += noise * rng.standard_normal(means.shape, np.float32)
+    codes = Posteriors(means, np.full_like(means, 0.05), np.zeros(len(means), np.int32))
+    model.prior.fit_to(codes, model.decoder, 1, 0, False)
+    assert len(model.prior.training_codes()) == len(shapes)
 
 
 def test_pairs_do_not_take_the_box_of_the_partial_cloud():

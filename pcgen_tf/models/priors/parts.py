@@ -23,6 +23,9 @@ _PART_NOISE, _PROPORTION_NOISE = 0.1, 0.04
 _BOX_REACH = 0.6
 # If nearly all codes lie within a few deviations of another, the data has come round again.
 _TWIN_DEVIATIONS, _LEAST_DEVIATION, _REPEATED_SHARE = 2.0, 0.1, 0.9
+# Sparse clouds' codes are noisier. In a stream that may be endless, this share of the usual
+# distance between two codes is near too.
+_TWIN_SHARE = 0.4
 
 
 class PartsPrior(Prior):
@@ -139,7 +142,10 @@ def _distinct(codes: Posteriors, rng: np.random.Generator) -> tuple[np.ndarray, 
     in_deviations = (means - means.mean(axis=0)) / np.maximum(
         codes.deviations.mean(axis=0), _LEAST_DEVIATION
     )
-    twins = squared_distances(in_deviations) < _TWIN_DEVIATIONS**2 * means.shape[1]
+    squares, reach = squared_distances(in_deviations), _TWIN_DEVIATIONS**2 * means.shape[1]
+    if len(codes.means) > _MOST_SHAPES:
+        reach = max(reach, _TWIN_SHARE**2 * float(np.median(squares)))
+    twins = squares < reach
     twins &= labels[:, None] == labels
     if np.mean(twins.sum(axis=1) > 1) > _REPEATED_SHARE:
         firsts, groups = np.unique(twins.argmax(axis=1), return_inverse=True)
