@@ -76,6 +76,7 @@ def test_a_file_as_windows_saves_it(tmp_path, encoding):
         ("learning_rate=.nan", "`learning_rate` cannot be nan"),
         ("model.pooling=sum", "'max', 'avg' or 'mix'"),
         ("loss=chamfer", "set `loss.type`"),
+        ("align=z", "`align` cannot be 'z': it should be true, false or up"),
         ("loss.squared=false", "`squared` has no effect on likelihood"),
         ("model.decoder_widths=[8", "not valid YAML"),
     ],

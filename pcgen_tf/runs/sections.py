@@ -11,6 +11,12 @@ def _not_true_or_false(value: Any) -> Any:
     return value
 
 
+def _yes_no_or_up(value: Any) -> Any:
+    if str(value).lower() not in ("true", "false", "yes", "no", "up"):
+        raise ValueError("it should be true, false or up")
+    return str(value).lower()
+
+
 def _as_list(value: Any) -> list[str]:
     if value is None:
         return []
@@ -99,7 +105,7 @@ class TrainingSettings(Section):
     array: str | None = None
     columns: Names = ()
     up: Axis | None = None
-    align: bool | Literal["up"] = False
+    align: Annotated[bool | Literal["up"], BeforeValidator(_yes_no_or_up)] = False
     sampling: Literal["uniform", "biased", "farthest"] = "uniform"
     validation_fraction: Annotated[Amount, Field(lt=1)] = 0.05
     checkpoint_seconds: Amount = 30.0
