@@ -61,3 +61,19 @@ PCGEN_API const char* pcgen_cpu_farthest(const float* clouds, int batch, int n, 
 PCGEN_API const char* pcgen_cuda_farthest(const float* clouds, int batch, int n, int count,
                                           int* picks, PcgenStream stream);
 PCGEN_API size_t pcgen_cuda_farthest_workspace(int batch, int n, int m);
+
+// For each query, its `count` nearest targets [batch, queries, count], nearest first; ties go to
+// the lowest index, and distances that are NaN come last. It needs no workspace.
+PCGEN_API const char* pcgen_cpu_neighbors(PcgenFeatures queries, PcgenFeatures targets, int count,
+                                          int* neighbors, PcgenThreads threads);
+PCGEN_API const char* pcgen_cuda_neighbors(PcgenFeatures queries, PcgenFeatures targets, int count,
+                                           int* neighbors, PcgenStream stream);
+
+// The first `count` targets that are less than `*radius` from each query. Copies of the first fill
+// the rest; a query with none gets -1 throughout. It needs no workspace.
+PCGEN_API const char* pcgen_cpu_ball_query(PcgenFeatures queries, PcgenFeatures targets,
+                                           const float* radius, int count, int* neighbors,
+                                           PcgenThreads threads);
+PCGEN_API const char* pcgen_cuda_ball_query(PcgenFeatures queries, PcgenFeatures targets,
+                                            const float* radius, int count, int* neighbors,
+                                            PcgenStream stream);

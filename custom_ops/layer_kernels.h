@@ -4,14 +4,6 @@
 
 #include "kernels.h"
 
-// Row-major features [batch, points, width].
-struct PcgenFeatures {
-  const float* values;
-  int batch;
-  int points;
-  int width;
-};
-
 // Clouds, and for each source [batch, sources] the index of its partner among the targets. A source
 // with an index out of range is at distance 0. A pair whose first index is -1 gives NaN throughout.
 struct PcgenPartners {
@@ -30,17 +22,6 @@ PCGEN_API const char* pcgen_cpu_partner_distances(PcgenPartners pairs, float* di
 PCGEN_API const char* pcgen_cpu_partner_slopes(PcgenPartners pairs, const float* weights,
                                                float* of_sources, float* of_targets,
                                                PcgenThreads threads);
-
-// For each query, its `count` nearest targets [batch, queries, count], nearest first; ties go to
-// the lowest index, and distances that are NaN come last.
-PCGEN_API const char* pcgen_cpu_neighbors(PcgenFeatures queries, PcgenFeatures targets, int count,
-                                          int* neighbors, PcgenThreads threads);
-
-// The first `count` targets that are less than `radius` from each query. Copies of the first fill
-// the rest; a query with none gets -1 throughout.
-PCGEN_API const char* pcgen_cpu_ball_query(PcgenFeatures queries, PcgenFeatures targets,
-                                           float radius, int count, int* neighbors,
-                                           PcgenThreads threads);
 
 // For each point and channel, which of the point's neighbors [batch, points, count] has the
 // greatest value.

@@ -1,4 +1,4 @@
-// The input of the two-cloud kernels. Device code reads this file too, so it includes nothing.
+// The inputs of the kernels. Device code reads this file too, so it includes nothing.
 #pragma once
 
 #ifdef __CUDACC__
@@ -19,6 +19,14 @@ struct PcgenPairs {
   int m;
 };
 
+// Row-major features [batch, points, width].
+struct PcgenFeatures {
+  const float* values;
+  int batch;
+  int points;
+  int width;
+};
+
 namespace pcgen {
 
 // The index given to padding, and to every row of a pair with a bad length or a non-finite point.
@@ -31,6 +39,10 @@ PCGEN_PORTABLE bool HasValidLengths(const PcgenPairs& pairs, int pair) {
 
 PCGEN_PORTABLE const float* CloudAt(const float* clouds, int points, int index) {
   return clouds + 3LL * points * index;
+}
+
+PCGEN_PORTABLE const float* FeaturesAt(const PcgenFeatures& features, int item, int point = 0) {
+  return features.values + (1LL * item * features.points + point) * features.width;
 }
 
 PCGEN_PORTABLE constexpr int DivideUp(int count, int size) { return (count + size - 1) / size; }

@@ -56,3 +56,8 @@ def hard_pairs(a, b):
 
 
 HARD_NAMES = list(hard_pairs(surface(8, 0), surface(8, 1)))
+
+
+def whole_numbers(*shape, seed=0):
+    """Distances are exact, and many are equal."""
+    return np.random.default_rng(seed).integers(-6, 7, shape).astype(np.float32)

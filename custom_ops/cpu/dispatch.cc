@@ -106,10 +106,10 @@ const char* pcgen_cpu_neighbors(PcgenFeatures queries, PcgenFeatures targets, in
   return StatusOf([&] { InUse().load()->neighbors(queries, targets, count, neighbors, threads); });
 }
 
-const char* pcgen_cpu_ball_query(PcgenFeatures queries, PcgenFeatures targets, float radius,
+const char* pcgen_cpu_ball_query(PcgenFeatures queries, PcgenFeatures targets, const float* radius,
                                  int count, int* neighbors, PcgenThreads threads) {
   return StatusOf(
-      [&] { InUse().load()->ball_query(queries, targets, radius, count, neighbors, threads); });
+      [&] { InUse().load()->ball_query(queries, targets, *radius, count, neighbors, threads); });
 }
 
 const char* pcgen_cpu_best_neighbors(PcgenFeatures features, const int* neighbors, int count,

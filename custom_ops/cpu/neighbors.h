@@ -2,7 +2,6 @@
 // in large clouds of three come from tree_neighbors.h.
 #pragma once
 
-#include "pooling.h"
 #include "tree_neighbors.h"
 
 namespace pcgen::cpu {

@@ -6,10 +6,6 @@
 namespace pcgen::cpu {
 namespace {
 
-inline const float* FeaturesAt(const PcgenFeatures& features, int item, int point = 0) {
-  return features.values + (int64_t{item} * features.points + point) * features.width;
-}
-
 void SpatialOrder(const PcgenFeatures& clouds, int* order, const PcgenThreads& threads) {
   ParallelFor(threads, clouds.batch, [&](int item) {
     std::vector<Row> rows = RowsOf(FeaturesAt(clouds, item), clouds.points);

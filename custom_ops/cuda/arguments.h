@@ -75,4 +75,15 @@ struct FarthestArguments {
   int* gaps;  // [batch, n]
 };
 
+constexpr int kNeighborThreads = 256, kQueriesPerWarp = 8;
+constexpr int kQueriesPerBlock = kNeighborThreads / kWarp * kQueriesPerWarp;
+
+struct NeighborArguments {
+  PcgenFeatures queries;
+  PcgenFeatures targets;
+  const float* radius;  // only for a ball query
+  int count;
+  int* neighbors;
+};
+
 }  // namespace pcgen::cuda

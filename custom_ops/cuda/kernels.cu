@@ -3,6 +3,7 @@
 #include "farthest.cuh"
 #include "match.cuh"
 #include "nearest.cuh"
+#include "neighbors.cuh"
 
 using namespace pcgen::cuda;
 
@@ -29,3 +30,6 @@ PCGEN_KERNEL(kApproxThreads) approx_average_costs(ApproxMatchArguments args) { A
 PCGEN_KERNEL(kFarthestThreads) pick_farthest(FarthestArguments args) {
   PickFarthest<kFarthestInRegisters>(args);
 }
+
+PCGEN_KERNEL(kNeighborThreads, 2) find_neighbors(NeighborArguments args) { FindNeighbors(args); }
+PCGEN_KERNEL(kNeighborThreads) query_balls(NeighborArguments args) { QueryBalls(args); }

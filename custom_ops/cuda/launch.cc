@@ -108,3 +108,24 @@ const char* pcgen_cuda_farthest(const float* clouds, int batch, int n, int count
     Launch(stream.handle, "pick_farthest", {batch, threads}, &args);
   });
 }
+
+const char* pcgen_cuda_neighbors(PcgenFeatures queries, PcgenFeatures targets, int count,
+                                 int* neighbors, PcgenStream stream) {
+  if (queries.batch == 0) return nullptr;
+  return StatusOf([&] {
+    const NeighborArguments args{queries, targets, nullptr, count, neighbors};
+    const long long blocks = 1LL * queries.batch * DivideUp(queries.points, kQueriesPerBlock);
+    Launch(stream.handle, "find_neighbors", {blocks, kNeighborThreads}, &args);
+  });
+}
+
+const char* pcgen_cuda_ball_query(PcgenFeatures queries, PcgenFeatures targets, const float* radius,
+                                  int count, int* neighbors, PcgenStream stream) {
+  if (queries.batch == 0) return nullptr;
+  return StatusOf([&] {
+    const NeighborArguments args{queries, targets, radius, count, neighbors};
+    const long long threads = 1LL * queries.batch * queries.points * kWarp;
+    Launch(stream.handle, "query_balls",
+           {(threads + kNeighborThreads - 1) / kNeighborThreads, kNeighborThreads}, &args);
+  });
+}

@@ -1,4 +1,4 @@
-// The rows of the table for layer_kernels.h.
+// The rows of the table for the kernels on features.
 #include "../layer_kernels.h"
 #include "operations.h"
 
@@ -157,6 +157,17 @@ PcgenAttentionSlopes AttentionSlopesOf(const Call& c) {
   return {Floats(c.outputs[0]), Floats(c.outputs[1]), Floats(c.outputs[2])};
 }
 
+template <auto kKernel, typename Place>
+const char* Neighbors(const Call& c, Place place) {
+  return kKernel(FeaturesOf(c, 0), FeaturesOf(c, 1), Count(c), Ints(c.outputs[0]), place);
+}
+
+template <auto kKernel, typename Place>
+const char* BallQuery(const Call& c, Place place) {
+  return kKernel(FeaturesOf(c, 0), FeaturesOf(c, 1), Floats(c.inputs[2]), Count(c),
+                 Ints(c.outputs[0]), place);
+}
+
 }  // namespace
 
 std::vector<Operation> LayerOperations() {
@@ -172,16 +183,10 @@ std::vector<Operation> LayerOperations() {
                                          Floats(c.inputs[3]), Floats(c.outputs[0]),
                                          Floats(c.outputs[1]), threads);
        }},
-      {"PcgenNeighbors", "count", NeighborSizes, NeighborShapes,
-       [](const Call& c, PcgenThreads threads) {
-         return pcgen_cpu_neighbors(FeaturesOf(c, 0), FeaturesOf(c, 1), Count(c),
-                                    Ints(c.outputs[0]), threads);
-       }},
-      {"PcgenBallQuery", "count", BallSizes, NeighborShapes,
-       [](const Call& c, PcgenThreads threads) {
-         return pcgen_cpu_ball_query(FeaturesOf(c, 0), FeaturesOf(c, 1), *Floats(c.inputs[2]),
-                                     Count(c), Ints(c.outputs[0]), threads);
-       }},
+      {"PcgenNeighbors", "count", NeighborSizes, NeighborShapes, Neighbors<pcgen_cpu_neighbors>,
+       Neighbors<pcgen_cuda_neighbors>},
+      {"PcgenBallQuery", "count", BallSizes, NeighborShapes, BallQuery<pcgen_cpu_ball_query>,
+       BallQuery<pcgen_cuda_ball_query>},
       {"PcgenBestNeighbors", nullptr, OneRowEach,
        [](const Call& c) { return Shapes{ShapeOf(c, 0)}; },
        [](const Call& c, PcgenThreads threads) {

@@ -42,7 +42,7 @@ struct Operation {
   Shapes (*output_shapes)(const Call&);
   const char* (*run_on_cpu)(const Call&, PcgenThreads);
   const char* (*run_on_gpu)(const Call&, PcgenStream) = nullptr;
-  size_t (*gpu_workspace)(int batch, int n, int m) = nullptr;
+  size_t (*gpu_workspace)(int batch, int n, int m) = [](int, int, int) { return size_t{0}; };
 };
 
 inline const float* Floats(const void* buffer) { return static_cast<const float*>(buffer); }
@@ -52,7 +52,7 @@ inline int* Ints(void* buffer) { return static_cast<int*>(buffer); }
 
 constexpr int64_t kMostPoints = 1 << 28;
 
-// Those of layer_kernels.h.
+// Those on features.
 std::vector<Operation> LayerOperations();
 // All of them.
 const std::vector<Operation>& Operations();

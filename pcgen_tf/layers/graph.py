@@ -7,7 +7,8 @@ import tensorflow as tf
 
 from pcgen_tf import ops
 from pcgen_tf.layers.base import LEAKY_SLOPE, Layer
-from pcgen_tf.ops.neighbors import standard_neighbors, take
+from pcgen_tf.ops.neighbors import standard_neighbors
+from pcgen_tf.ops.rows import take, wide
 
 NEIGHBORS = 15
 
@@ -29,7 +30,7 @@ class _GraphLayer(Layer):
         # Outside training it must export, so it cannot use our op.
         search = ops.nearest_neighbors if training else standard_neighbors
         frozen = tf.cast(tf.stop_gradient(features), tf.float32)
-        theirs = take(features, search(frozen, frozen, NEIGHBORS + 1)[..., 1:])
+        theirs = take(features, wide(search(frozen, frozen, NEIGHBORS + 1))[..., 1:])
         width = features.shape[-1]
         offsets = tf.reshape(theirs - features[:, :, None], [-1, width])
         hidden = tf.nn.relu(

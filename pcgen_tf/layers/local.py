@@ -15,8 +15,9 @@ from pcgen_tf import ops
 from pcgen_tf.layers.base import LEAKY_SLOPE, Layer
 from pcgen_tf.layers.batch_norm import Moments, built_norm, global_mean, moments_after
 from pcgen_tf.ops.clouds import dimension
-from pcgen_tf.ops.neighbors import greatest_among, take
+from pcgen_tf.ops.neighbors import greatest_among
 from pcgen_tf.ops.pooling import pool
+from pcgen_tf.ops.rows import rows_in_batch, take, wide
 
 
 def _at_most(count: int, points: tf.Tensor) -> int:
@@ -74,7 +75,7 @@ class SetAbstraction(_LocalLayer):
         joined = tf.concat([points, *features], axis=-1)
         if self.centres is None:
             return tf.zeros_like(points[:, :1]), joined[:, None]
-        picks = ops.farthest_points(points, _at_most(self.centres, points))
+        picks = wide(ops.farthest_points(points, _at_most(self.centres, points)))
         # A point that is NaN falls in no ball, but must not go unnoticed.
         centres = take(points, picks) + tf.where(picks[..., None] < 0, float("nan"), 0.0)
         groups = ops.ball_query(centres, points, self.radius, self.group_size)
@@ -138,7 +139,7 @@ def _product(values: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
 
 def _uses(neighbors: tf.Tensor) -> tf.Tensor:
     """Says how often each point [B, N, 1] is a neighbor; 1 on average."""
-    batch, size, k = (dimension(neighbors, axis) for axis in range(3))
-    rows = neighbors + size * tf.range(batch)[:, None, None]
+    batch, size, k = (dimension(wide(neighbors), axis) for axis in range(3))
+    rows = rows_in_batch(neighbors, size)
     counts = tf.math.unsorted_segment_sum(tf.ones_like(rows, tf.float32), rows, batch * size)
     return tf.reshape(counts / k, [batch, size, 1])

@@ -12,7 +12,7 @@ from pcgen_tf.layers.base import LEAKY_SLOPE, Layer, uniform_for
 from pcgen_tf.layers.pointwise import PointwiseConv
 from pcgen_tf.layers.pooling import POOLINGS, GlobalPooling
 from pcgen_tf.ops import pooling
-from pcgen_tf.ops.neighbors import take
+from pcgen_tf.ops.rows import take
 
 _SLOPES = {"leaky_relu": LEAKY_SLOPE, "relu": 0.0, None: 1.0}
 

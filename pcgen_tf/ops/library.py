@@ -57,6 +57,10 @@ def standard_ops() -> Iterator[None]:
         _EXPORTING.reset(token)
 
 
+def is_exporting() -> bool:
+    return _EXPORTING.get()
+
+
 def cpu_only() -> bool:
     """Says whether a graph is sure to run here on the CPU, where the layers' kernels are."""
-    return not (_EXPORTING.get() or tf.config.get_visible_devices("GPU"))
+    return not (is_exporting() or tf.config.get_visible_devices("GPU"))

@@ -1,4 +1,4 @@
-"""Neighbourhoods of points. They are compiled for the CPU, and TensorFlow's own ops on a GPU."""
+"""Neighbourhoods of points."""
 
 from typing import Any
 
@@ -7,6 +7,8 @@ import tensorflow as tf
 from pcgen_tf.errors import InputError, require_at_least
 from pcgen_tf.ops import library
 from pcgen_tf.ops.clouds import dimension, require, without_rounding
+from pcgen_tf.ops.gpu_check import checked_ops
+from pcgen_tf.ops.rows import rows_in_batch, take, wide
 
 
 @tf.autograph.experimental.do_not_convert
@@ -23,14 +25,14 @@ def nearest_neighbors(queries: Any, points: Any, k: int) -> tf.Tensor:
     require_at_least(1, k=k)
     flat_queries, flat_points, shape = _batches(queries, points)
     require(k <= dimension(flat_points, 1), f"Cannot find {k} neighbors among fewer points.")
-    if library.cpu_only():
-        return _shaped(library.load().pcgen_neighbors(flat_queries, flat_points, k), shape, k)
-    return _shaped(standard_neighbors(flat_queries, flat_points, k), shape, k)
+    if library.is_exporting():
+        return _shaped(standard_neighbors(flat_queries, flat_points, k), shape, k)
+    return _shaped(checked_ops().pcgen_neighbors(flat_queries, flat_points, k), shape, k)
 
 
 def standard_neighbors(queries: tf.Tensor, points: tf.Tensor, k: int) -> tf.Tensor:
     """Does `nearest_neighbors` on batches [B, N, D], in ops that export."""
-    return tf.math.top_k(-_squared_distances(queries, points), k).indices
+    return tf.math.top_k(_closeness(queries, points), k).indices
 
 
 @tf.autograph.experimental.do_not_convert
@@ -47,28 +49,8 @@ def ball_query(queries: Any, points: Any, radius: float, k: int) -> tf.Tensor:
     require_at_least(1, k=k)
     require_at_least(0, radius=radius)
     flat_queries, flat_points, shape = _batches(queries, points)
-    if library.cpu_only():
-        found = library.load().pcgen_ball_query(flat_queries, flat_points, float(radius), k)
-        return _shaped(found, shape, k)
-    size = dimension(flat_points, 1)
-    inside = _squared_distances(flat_queries, flat_points) < tf.square(float(radius))
-    # The earlier a point, the higher its rank; 0 is outside.
-    ranks = tf.where(inside, tf.cast(size - tf.range(size), tf.float32), 0.0)
-    ranks = tf.math.top_k(tf.pad(ranks, [[0, 0], [0, 0], [0, k]]), k).values
-    ranks = tf.cast(tf.where(ranks > 0, ranks, ranks[..., :1]), tf.int32)
-    return _shaped(tf.where(ranks > 0, size - ranks, -1), shape, k)
-
-
-def take(values: tf.Tensor, indices: tf.Tensor) -> tf.Tensor:
-    """Returns the rows [B, ..., C] of values [B, N, C] that indices [B, ...] name; -1 takes the
-    first.
-    """
-    first_rows = tf.range(dimension(values, 0), dtype=tf.int64) * tf.cast(
-        dimension(values, 1), tf.int64
-    )
-    rows = tf.cast(tf.maximum(indices, 0), tf.int64)
-    rows += tf.reshape(first_rows, [-1] + [1] * (indices.shape.rank - 1))
-    return tf.gather(tf.reshape(values, [-1, values.shape[-1]]), rows)
+    found = checked_ops().pcgen_ball_query(flat_queries, flat_points, float(radius), k)
+    return _shaped(found, shape, k)
 
 
 def greatest_among(values: tf.Tensor, neighbors: tf.Tensor) -> tf.Tensor:
@@ -77,24 +59,25 @@ def greatest_among(values: tf.Tensor, neighbors: tf.Tensor) -> tf.Tensor:
     if library.cpu_only():
         best = library.load().pcgen_best_neighbors(frozen, neighbors)
     else:
-        places = tf.argmax(take(frozen, neighbors), axis=2, output_type=tf.int32)
-        best = tf.gather(neighbors, places, batch_dims=2)
-    batch, size, width = (tf.cast(dimension(values, axis), tf.int64) for axis in range(3))
-    rows = tf.cast(best, tf.int64) + size * tf.range(batch)[:, None, None]
+        best = tf.gather(wide(neighbors), tf.argmax(take(frozen, neighbors), axis=2), batch_dims=2)
+    rows, width = rows_in_batch(best, dimension(values, 1)), wide(dimension(values, 2))
     return tf.gather(tf.reshape(values, [-1]), rows * width + tf.range(width))
 
 
-def _squared_distances(queries: tf.Tensor, points: tf.Tensor) -> tf.Tensor:
+def _closeness(queries: tf.Tensor, points: tf.Tensor) -> tf.Tensor:
+    """Returns minus the squared distances [B, Q, N]."""
     width = queries.shape[-1]
     if width <= 3:
-        return tf.add_n(
+        return -tf.add_n(
             [tf.square(queries[:, :, None, k] - points[:, None, :, k]) for k in range(width)]
         )
-    # Subtracting first would need an array [B, Q, N, D]. In float64 the expansion is as exact.
+    # Subtracting first would need an array [B, Q, N, D]. In float64 the expansion is as exact, and
+    # as a single product it is stored once.
     queries, points = (tf.cast(each, tf.float64) for each in (queries, points))
-    lengths = [tf.reduce_sum(tf.square(each), axis=-1) for each in (queries, points)]
-    products = tf.matmul(queries, points, transpose_b=True)
-    return tf.cast(lengths[0][:, :, None] - 2 * products + lengths[1][:, None], tf.float32)
+    own, theirs = (tf.reduce_sum(tf.square(x), axis=-1, keepdims=True) for x in (queries, points))
+    left = tf.concat([2 * queries, own, tf.ones_like(own)], axis=-1)
+    right = tf.concat([points, -tf.ones_like(theirs), -theirs], axis=-1)
+    return tf.cast(tf.matmul(left, right, transpose_b=True), tf.float32)
 
 
 def _batches(queries: Any, points: Any) -> tuple[tf.Tensor, tf.Tensor, list[Any]]:
@@ -117,4 +100,5 @@ def _batches(queries: Any, points: Any) -> tuple[tf.Tensor, tf.Tensor, list[Any]
 
 
 def _shaped(indices: tf.Tensor, shape: list[Any], k: int) -> tf.Tensor:
-    return tf.reshape(indices, [*shape, k])
+    # Even a reshape that changes nothing would send them to the host.
+    return indices if len(shape) == 2 else tf.reshape(indices, [*shape, k])

@@ -25,6 +25,12 @@ class Pairs(ctypes.Structure):
     ]
 
 
+class Features(ctypes.Structure):
+    _fields_ = [("values", ctypes.c_void_p)] + [
+        (name, ctypes.c_int) for name in ("batch", "points", "width")
+    ]
+
+
 class Threads(ctypes.Structure):
     _fields_ = (("pool", ctypes.c_void_p), ("schedule", SCHEDULE), ("count", ctypes.c_int))
 
@@ -145,6 +151,16 @@ class Kernels:
         picks = call.output((len(clouds), count), np.int32)
         return call.bind(call.input(clouds), *clouds.shape[:2], count, picks)
 
+    def neighbors(self, queries, targets, count, radius=None):
+        """The nearest; or with a radius, the first within it."""
+        call = Call(self, "neighbors" if radius is None else "ball_query", ())
+        return call.bind(
+            *(Features(call.input(each), *each.shape) for each in (queries, targets)),
+            *([] if radius is None else [call.input([radius])]),
+            count,
+            call.output((*queries.shape[:2], count), np.int32),
+        )
+
 
 class CpuKernels(Kernels):
     device = "cpu"
@@ -166,8 +182,13 @@ class CudaKernels(Kernels):
     stream = None
 
     def place(self, call):
-        size = self.function(f"pcgen_cuda_{call.name}_workspace", ctypes.c_size_t)(*call.sizes)
+        size = self.workspace_bytes(call.name, *call.sizes)
         return Stream(self.stream, self.address(call.poisoned(size)))
+
+    def workspace_bytes(self, name, *sizes):
+        if name in ("neighbors", "ball_query"):
+            return 0
+        return self.function(f"pcgen_cuda_{name}_workspace", ctypes.c_size_t)(*sizes)
 
 
 class EmulatedKernels(CudaKernels):

@@ -10,7 +10,7 @@ python=${PYTHON:-python3}
 # The sanitizer counts a launch that is meant to fail as an error, and misbehaves after it.
 sanitize() {
   compute-sanitizer --tool "$1" --error-exitcode 1 "$python" -m pytest -q -k gpu \
-    tests/kernels/test_{nearest,match,approx_match,farthest}.py
+    tests/kernels/test_{nearest,match,approx_match,farthest,neighborhoods}.py
 }
 sanitize memcheck
 PCGEN_SMALL_SIZES=1 sanitize racecheck

@@ -5,14 +5,9 @@ from numpy.testing import assert_array_equal
 
 from pcgen_tf import ops
 from pcgen_tf.errors import InputError
+from pcgen_tf.ops import library
 from tests import references
-
-pytestmark = pytest.mark.usefixtures("either_way")
-
-
-def whole_numbers(*shape, seed=0):
-    """Distances are exact, and many are equal."""
-    return np.random.default_rng(seed).integers(-6, 7, shape).astype(np.float32)
+from tests.clouds import whole_numbers
 
 
 @pytest.mark.parametrize(
@@ -37,6 +32,8 @@ def test_neighbors_against_a_stable_sort(queries, size, width, k):
         ops.nearest_neighbors(a[0] + np.float64(1e9), b[0] + np.float64(1e9), k), expected[0]
     )
     assert_array_equal(tf.function(ops.nearest_neighbors, jit_compile=True)(a, b, k), expected)
+    with library.standard_ops():
+        assert_array_equal(ops.nearest_neighbors(a, b, k), expected)
 
 
 @pytest.mark.parametrize(("size", "radius", "k"), [(1, 9, 3), (40, 3, 4), (300, 5, 32), (70, 0, 2)])
