@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from pcgen_tf import replicas, viz
 from pcgen_tf.data.normalization import frame_of
 from pcgen_tf.errors import require_at_least
 from pcgen_tf.models.fitting import FitCallback
+from pcgen_tf.models.outlets import View
 from pcgen_tf.viz.colours import height_colours
 from pcgen_tf.viz.pictures import UPRIGHT_AXES
 from pcgen_tf.viz.shadows import view_axes
@@ -53,13 +55,8 @@ class TensorBoardShapes(FitCallback):
         self._writers = [tf.summary.create_file_writer(str(self.log_dir / name)) for name in names]
 
     def on_epoch_end(self, epoch: int, logs: dict[str, float]) -> None:
-        try:
-            # Under a strategy's scope, summaries are written only from inside a replica.
-            replicas.outside_strategy(lambda: self._log(epoch, logs) if self._writers else None)
-        except tf.errors.ResourceExhaustedError as error:
-            raise OSError(
-                errno.ENOSPC, "The disk is full; cannot log to", str(self.log_dir)
-            ) from error
+        # Under a strategy's scope, summaries are written only from inside a replica.
+        replicas.outside_strategy(lambda: self._log(epoch, logs) if self._writers else None)
 
     def on_train_end(self, logs: Any = None) -> None:
         for writer in self._writers:
@@ -77,25 +74,37 @@ class TensorBoardShapes(FitCallback):
             )
 
         logs = {**logs, "learning_rate": self.model.optimizer.learning_rate.numpy()}
-        for name, value in logs.items():
-            # Scores of samples are rare enough already.
-            scored = name.startswith("val_") and name.removeprefix("val_") not in logs
-            if scored or is_due(_MOST_SCALARS):
-                with (validation if name.startswith("val_") else train).as_default(done):
-                    tf.summary.scalar(name.removeprefix("val_"), value)
-        if is_due(self.snapshots):
+        views = list(self.model.views(self.samples, self.clouds)) if is_due(self.snapshots) else []
+        with self._naming_a_full_disk():
+            for name, value in logs.items():
+                # Scores of samples are rare enough already.
+                scored = name.startswith("val_") and name.removeprefix("val_") not in logs
+                if scored or is_due(_MOST_SCALARS):
+                    with (validation if name.startswith("val_") else train).as_default(done):
+                        tf.summary.scalar(name.removeprefix("val_"), value)
             with train.as_default(done):
-                self._log_shapes()
-        train.flush()
-        validation.flush()
+                for view in views:
+                    _log_view(view, self.model.up)
+            train.flush()
+            validation.flush()
 
-    def _log_shapes(self) -> None:
-        up = self.model.up
-        for view in self.model.views(self.samples, self.clouds):
-            picture = viz.render_grid(view.clouds, view.columns, size=192, color=view.color, up=up)
-            tf.summary.image(view.name, picture[None])
-            if view.in_3d is not None:
-                _log_meshes(f"{view.name}_3d", view.in_3d, up)
+    @contextlib.contextmanager
+    def _naming_a_full_disk(self) -> Iterator[None]:
+        # On the CPU, since a full GPU raises the same error.
+        try:
+            with tf.device("/CPU:0"):
+                yield
+        except tf.errors.ResourceExhaustedError as error:
+            raise OSError(
+                errno.ENOSPC, "The disk is full; cannot log to", str(self.log_dir)
+            ) from error
+
+
+def _log_view(view: View, up: str) -> None:
+    picture = viz.render_grid(view.clouds, view.columns, size=192, color=view.color, up=up)
+    tf.summary.image(view.name, picture[None])
+    if view.in_3d is not None:
+        _log_meshes(f"{view.name}_3d", view.in_3d, up)
 
 
 def _log_meshes(name: str, clouds: np.ndarray, up: str) -> None:

@@ -51,16 +51,27 @@ def _run(name: str, arguments: dict[str, Any]) -> None:
         from pcgen_tf.data.formats.choice import Choice
 
         arguments["choice"] = Choice.of(*map(arguments.pop, ("include", "array", "table_columns")))
-    shortages: tuple[type[Exception], ...] = (MemoryError,)
-    if "tensorflow" in sys.modules:
-        shortages += (sys.modules["tensorflow"].errors.ResourceExhaustedError,)
     try:
         command(**arguments)
-    except shortages as error:
-        raise ResultError(
-            "There is not enough memory. Ask for fewer points or shapes, a smaller batch, or "
-            "narrower networks."
-        ) from error
+    except Exception as error:
+        if shortage := _shortage_behind(error):
+            raise ResultError(shortage) from error
+        raise
+
+
+def _shortage_behind(error: Exception) -> str | None:
+    advice = "Ask for fewer points or shapes, a smaller batch, or narrower networks."
+    shortages: tuple[type[Exception], ...] = (MemoryError,)
+    if "tensorflow" in sys.modules:
+        from pcgen_tf import devices
+
+        if devices.is_out_of_memory(error):
+            return (
+                f"The GPU has run out of memory. {advice} If another program is using it, "
+                "CUDA_VISIBLE_DEVICES chooses another GPU, or with -1 the CPU."
+            )
+        shortages += (sys.modules["tensorflow"].errors.ResourceExhaustedError,)
+    return f"There is not enough memory. {advice}" if isinstance(error, shortages) else None
 
 
 def _module_for(name: str, arguments: dict[str, Any]) -> ModuleType:
@@ -85,6 +96,8 @@ def _needs_tensorflow(name: str, arguments: dict[str, Any]) -> bool:
 def _start_tensorflow() -> None:
     # Whichever backend the user has chosen for other work.
     os.environ["KERAS_BACKEND"] = "tensorflow"
+    # TensorFlow would take nearly all memory of every GPU, and leave none for a second command.
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
     if platform.machine() == "x86_64":
         # TensorFlow turns this on only for some processors, but others gain from it too.
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import pcgen_tf
-from pcgen_tf import files, models, replicas, runs, viz
-from pcgen_tf.cli.console import say
+from pcgen_tf import devices, files, models, replicas, runs, viz
+from pcgen_tf.cli.console import report, say
 from pcgen_tf.cli.outputs import require_writable
 from pcgen_tf.cli.shape_output import ShapeOutput
 from pcgen_tf.data import ShapeSet, make_shapes, read_clouds, write_clouds, write_meshes
@@ -17,7 +17,7 @@ from pcgen_tf.data.normalization import DESCRIPTIONS
 from pcgen_tf.data.sources import open_source
 from pcgen_tf.errors import InputError, require_at_most
 from pcgen_tf.files import require_free
-from pcgen_tf.runs import devices, folder, plugins
+from pcgen_tf.runs import folder, plugins
 from pcgen_tf.runs.verdict import verdict_on
 
 _DEMO_SHAPES, _MOST_DEMO_POINTS = 400, 2**15
@@ -132,6 +132,9 @@ def _points_above_meshes(clouds: Any, meshes: list[Any]) -> Any:
 def _train(config: runs.Config, shapes: ShapeSet, out: Path, **options: Any) -> Any:
     kinds = f" of {len(shapes.class_names)} categories" if len(shapes.class_names) > 1 else ""
     say(f"Training on {len(shapes)} shapes{kinds}, with {shapes.up} up.")
+    say(f"Computing on {devices.in_words()}.")
+    if advice := devices.advice_on_unused_card():
+        report("warning", advice)
     say(f"Normalisation: {config.normalization} ({DESCRIPTIONS[config.normalization]}).")
     if shapes.pose is not None:
         say("The shapes are turned into one pose, as will be any that the model is given later.")

@@ -23,7 +23,7 @@ _POINTS_WORTH_BOUNDING = 96
 
 
 def on_gpu() -> bool:
-    return bool(gpu_check.checked_gpus())
+    return bool(gpu_check.checked_gpus(xla=False))
 
 
 class Distance:

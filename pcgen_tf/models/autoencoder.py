@@ -20,12 +20,14 @@ from pcgen_tf.models.adam import optimizer_from
 from pcgen_tf.models.base import in_batches
 from pcgen_tf.models.batches import Batch, first_batches, rewind
 from pcgen_tf.models.coordinates import OwnView, own_frames
-from pcgen_tf.models.outlets import POINTS, TRIAL_BATCHES, Endpoint, View, in_float32
+from pcgen_tf.models.outlets import POINTS, TRIAL_BATCHES, Endpoint, View
+from pcgen_tf.models.precision import in_float32
 from pcgen_tf.models.shape_model import ShapeModel
 from pcgen_tf.models.step import Step, Terms
 from pcgen_tf.models.variables import value_of
 from pcgen_tf.models.warping import MOST_WARP, warped
 from pcgen_tf.ops.clouds import Clouds
+from pcgen_tf.ops.rows import wide
 from pcgen_tf.scans.inspection import Inspection
 
 # In the model's frame, no shape like the training shapes reaches so far, or is so small.
@@ -269,7 +271,8 @@ class AutoEncoder(ShapeModel):
             clouds.append(resample(points, min(self.num_points, _POINTS_FOR_EVENING)))
             latents.append(self.codes_of_batch(batch)[:, : self.latent_dim])
         if clouds:
-            self.decoder.learn_evening(np.concatenate(latents), np.concatenate(clouds))
+            with in_float32(self.decoder):
+                self.decoder.learn_evening(np.concatenate(latents), np.concatenate(clouds))
 
     def learned_parts(self) -> dict[str, keras.layers.Layer]:
         return {"encoder": self.encoder, "decoder": self.decoder, "head": self.head}
@@ -289,7 +292,9 @@ class AutoEncoder(ShapeModel):
 
     def codes_of_batch(self, batch: Batch) -> tf.Tensor:
         """Returns the head's output for a batch of training."""
-        return self._codes(self.coordinates.place(self._clouds_of(batch.clouds).without_padding()))
+        placed = self.coordinates.place(self._clouds_of(batch.clouds).without_padding())
+        with in_float32(self):
+            return self._codes(placed)
 
     def latents_of(self, clouds: tf.Tensor) -> tf.Tensor:
         """Does what `encode` does, for a batch with no padding and in standard ops."""
@@ -387,7 +392,7 @@ def _some_rows(clouds: Clouds, count: int | None, step: Step, purpose: str) -> t
         return None
     counts = tf.maximum(clouds.counts[:, None], 1)
     places = step.uniform(purpose, [count]) * tf.cast(counts, tf.float32)
-    return tf.minimum(tf.cast(places, tf.int32), counts - 1)
+    return tf.minimum(wide(places), wide(counts) - 1)
 
 
 def _is_one_cloud(clouds: Any) -> bool:

@@ -15,8 +15,9 @@ from pcgen_tf.data.passes import Passes
 from pcgen_tf.errors import InputError, InstallError
 from pcgen_tf.models.batches import Batch, Examples
 from pcgen_tf.models.fitting import Fit, in_calling_order
-from pcgen_tf.models.outlets import Endpoint, View, in_float32
+from pcgen_tf.models.outlets import Endpoint, View
 from pcgen_tf.models.placed import Placed
+from pcgen_tf.models.precision import in_float32, without_tf32
 from pcgen_tf.models.schedules import renew_if_spent
 from pcgen_tf.models.step import Step, Terms, current_step, within
 from pcgen_tf.models.variables import add_state, value_of
@@ -95,7 +96,7 @@ class Trainable(Placed):
     def __call__(self, inputs: Any, **kwargs: Any) -> tf.Tensor:
         if isinstance(inputs, keras.KerasTensor):
             return self.forward(inputs, **kwargs)
-        with within(None):
+        with within(None), without_tf32:
             return self.infer(inputs, **kwargs)
 
     def forward(self, inputs: Any, **kwargs: Any) -> tf.Tensor:
@@ -107,6 +108,7 @@ class Trainable(Placed):
             raise InputError("There is one loss, so `loss_weights` has no effect.")
         super().compile(*args, **kwargs)
         self.renews_schedule = False
+        self._jit_compile_as_given = kwargs.get("jit_compile", "auto")
 
     def fit(
         self,
@@ -217,7 +219,12 @@ class Trainable(Placed):
         # Latent vectors are no clouds, and Keras's own batches do for them.
         if self.input_signature().shape.rank == 3:
             x = Examples(x).batched(batch_size, None, shuffle=False)
-        return super().predict(x, batch_size, *args, **kwargs)
+        with without_tf32:
+            return super().predict(x, batch_size, *args, **kwargs)
+
+    def predict_on_batch(self, x: Any) -> Any:
+        with without_tf32:
+            return super().predict_on_batch(x)
 
     def make_predict_function(self, force: bool = False) -> None:
         # These are built into the graph, and change with `adapt` or `load_weights`.
@@ -388,9 +395,11 @@ class Trainable(Placed):
 
     def get_compile_config(self) -> dict[str, Any]:
         # Saving asks for this first, and loading expects the optimizers' state.
-        if self.compiled:
-            self.build_optimizers()
-        return dict(super().get_compile_config())
+        if not self.compiled:
+            return {}
+        self.build_optimizers()
+        # Keras keeps what "auto" meant on this machine, which may be wrong on the next.
+        return {**super().get_compile_config(), "jit_compile": self._jit_compile_as_given}
 
     def compile_from_config(self, config: dict[str, Any]) -> None:
         # Keras skips a custom `compile`, and an optimizer that is not built drops its state.

@@ -14,7 +14,8 @@ from pcgen_tf.models.adam import optimizer_from
 from pcgen_tf.models.base import Trainable, in_batches
 from pcgen_tf.models.batches import Batch
 from pcgen_tf.models.coordinates import own_frames
-from pcgen_tf.models.outlets import POINTS, in_float32
+from pcgen_tf.models.outlets import POINTS
+from pcgen_tf.models.precision import in_float32
 from pcgen_tf.models.step import Step, Terms, current_step
 from pcgen_tf.ops.clouds import Clouds
 

@@ -1,17 +1,14 @@
 """What a model offers to other programs and to TensorBoard."""
 
-import contextlib
 import dataclasses
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-import keras
 import numpy as np
 import tensorflow as tf
 
 from pcgen_tf.errors import ResultError
-from pcgen_tf.internals import layers_within
 from pcgen_tf.ops import library
 
 POINTS = "points"
@@ -63,16 +60,3 @@ class View(NamedTuple):
     in_3d: np.ndarray | None = None
     columns: int | None = None
     color: str = "height"
-
-
-@contextlib.contextmanager
-def in_float32(network: keras.Model) -> Iterator[None]:
-    """Turns half precision off: it would put coordinates on a grid, and does not export."""
-    mixed = [(x, x.dtype_policy) for x in layers_within(network) if "mixed" in x.dtype_policy.name]
-    try:
-        for layer, _ in mixed:
-            layer.dtype_policy = "float32"
-        yield
-    finally:
-        for layer, policy in mixed:
-            layer.dtype_policy = policy

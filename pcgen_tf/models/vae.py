@@ -17,7 +17,7 @@ from pcgen_tf.models.active_units import ActiveUnits
 from pcgen_tf.models.autoencoder import AutoEncoder
 from pcgen_tf.models.batches import Batch, first_batches, rewind
 from pcgen_tf.models.coordinates import OwnView
-from pcgen_tf.models.outlets import in_float32
+from pcgen_tf.models.precision import in_float32, without_tf32
 from pcgen_tf.models.priors import PRIORS, Posteriors, Prior, RecentCodes, new_prior, usual_prior
 from pcgen_tf.models.priors.parts import PartsPrior
 from pcgen_tf.models.shape_model import batch_sizes
@@ -137,7 +137,8 @@ class VAE(AutoEncoder):
     def latents_from(self, noise: Any, labels: Any = None) -> Any:
         if (prior := self._current_prior()) is None:
             return noise
-        return prior(noise, tf.zeros_like(noise[:, 0], tf.int64) if labels is None else labels)
+        with without_tf32:
+            return prior(noise, tf.zeros_like(noise[:, 0], tf.int64) if labels is None else labels)
 
     @property
     def prior_is_smooth(self) -> bool:
@@ -279,7 +280,8 @@ class VAE(AutoEncoder):
             raise InputError("The scan has a coordinate that is NaN or infinite.")
         # A scan in other units would be fitted with nonsense.
         self._placed(OwnView.of(points, self.normalization, None))
-        found = self._current_completer().completions(points, 1 if count is None else count)
+        with in_float32(self.decoder):
+            found = self._current_completer().completions(points, 1 if count is None else count)
         return found[0] if count is None else found
 
     def _current_completer(self) -> "Completer":

@@ -225,19 +225,19 @@ class WGANGP(ShapeModel):
         step = self.begin_step(size, None, training=True, name="generator")
         self.run(step, step.normal("latent", [self.latent_dim]), None, self.optimizers[1])
 
+    def update_generator(self, batch_size: int) -> None:
+        """Runs `generator_step` on every replica, and then renews the average."""
+        self.distribute_strategy.run(self.generator_step, args=(batch_size,))
+        if self.average_decay:
+            self._update_average()
+
     def make_train_function(self, force: bool = False) -> None:
         # Under a strategy an update cannot sit inside `tf.cond`, so Python counts the steps.
         if self.train_function is not None and not force:
             return
         self.build_optimizers()
         super().make_train_function(force=True)
-        update_critic = self.train_function
-
-        def update_generator(batch_size: int) -> None:
-            self.distribute_strategy.run(self.generator_step, args=(batch_size,))
-            if self.average_decay:
-                self._update_average()
-
+        update_critic, update_generator = self.train_function, self.update_generator
         if not self.run_eagerly:
             update_generator = tf.function(
                 update_generator, jit_compile=self.jit_compile, autograph=False

@@ -1,6 +1,7 @@
 """The earth mover's distance, by a true one-to-one matching; and the literature's stand-in."""
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import tensorflow as tf
@@ -52,7 +53,7 @@ def earth_movers_distance(
     """
     check_point_reduction(point_reduction)
     pairs = Pairs(Clouds.of("a", a, a_lengths, pad_value), Clouds.of("b", b, b_lengths, pad_value))
-    return pairs.unflatten(_match(pairs, tolerance, point_reduction).cost)
+    return pairs.unflatten(_match(pairs, _cost, tolerance, point_reduction))
 
 
 @tf.autograph.experimental.do_not_convert
@@ -75,9 +76,8 @@ def match_points(
     which saves time in a search for the nearest cloud.
     """
     pairs = Pairs(Clouds.of("a", a, a_lengths), Clouds.of("b", b, b_lengths))
-    indices, cost, bound = _match(
-        pairs, tolerance, "mean", pairs.flatten(tf.cast(cutoff, tf.float32))
-    )
+    cutoffs = pairs.flatten(tf.cast(cutoff, tf.float32))
+    indices, cost, bound = _match(pairs, _matching, tolerance, "mean", cutoffs)
     bound = tf.minimum(tf.cast(bound, cost.dtype), tf.stop_gradient(cost))
     return Matching(*map(pairs.unflatten, (indices, cost, bound)))
 
@@ -104,17 +104,21 @@ def approx_match_cost(a: Any, b: Any, squared: bool = False) -> tf.Tensor:
     return pairs.unflatten(costs)
 
 
-def _match(pairs: Pairs, tolerance: float, reduction: str, *cutoffs: tf.Tensor) -> Matching:
+def _match(
+    pairs: Pairs, work: Callable[..., Any], tolerance: float, reduction: str, *cutoffs: tf.Tensor
+) -> Any:
     check_tolerance(tolerance)
     _require_equal_sizes(pairs)
-    settings = {"tolerance": float(tolerance), "reduction": reduction}
-    return Matching(*run_on(pairs, _matching, *cutoffs, **settings))
+    return run_on(pairs, work, *cutoffs, tolerance=float(tolerance), reduction=reduction)
+
+
+def _cost(a: Clouds, b: Clouds, tolerance: float, reduction: str) -> tf.Tensor:
+    return _matching(a, b, tf.fill(a.batch_shape, math.inf), tolerance, reduction).cost
 
 
 def _matching(
-    a: Clouds, b: Clouds, cutoffs: tf.Tensor | None = None, *, tolerance: float, reduction: str
+    a: Clouds, b: Clouds, cutoffs: tf.Tensor, tolerance: float, reduction: str
 ) -> Matching:
-    cutoffs = tf.fill(a.batch_shape, math.inf) if cutoffs is None else cutoffs
     indices, bounds = checked_ops().pcgen_match(*kernel_inputs(a, b), cutoffs, tolerance)
     costs = partner_distances(a, b, indices, False, reduction)
     return Matching(indices, costs, tf.stop_gradient(bounds))

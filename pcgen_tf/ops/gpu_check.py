@@ -7,27 +7,31 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from pcgen_tf import devices
 from pcgen_tf.errors import InstallError
+from pcgen_tf.internals import under_xla
 from pcgen_tf.ops import library
 from pcgen_tf.ops.clouds import Clouds, kernel_inputs
 from pcgen_tf.ops.partners import partner_distances
 
 
 def checked_ops() -> Any:
-    """Returns the raw ops, once every visible GPU has passed."""
-    checked_gpus()
+    """Returns the raw ops, once every GPU of this process has passed as it will be used."""
+    checked_gpus(xla=False)
+    if under_xla():
+        checked_gpus(xla=True)
     return library.load()
 
 
 @functools.cache
-def checked_gpus() -> list[str]:
-    """Lists the visible GPUs that have kernels. It raises `InstallError` unless all pass."""
-    gpus = tf.config.list_logical_devices("GPU") if library.cuda_targets() else []
+def checked_gpus(*, xla: bool) -> list[str]:
+    """Lists this process's GPUs that have kernels. It raises `InstallError` unless all pass."""
+    gpus = devices.local_gpus() if library.cuda_targets() else []
     for gpu in gpus:
         # A new thread is outside whatever graph, tape or strategy the caller is in.
         with ThreadPoolExecutor(1) as thread:
-            thread.submit(_check, gpu.name).result()
-    return [gpu.name for gpu in gpus]
+            thread.submit(_check, gpu, xla).result()
+    return gpus
 
 
 def _answers(a: tf.Tensor, b: tf.Tensor) -> dict[str, tf.Tensor]:
@@ -49,6 +53,8 @@ def _answers(a: tf.Tensor, b: tf.Tensor) -> dict[str, tf.Tensor]:
         },
         "approximate matching cost": raw.pcgen_approx_match(a, b, False),
         "choice of farthest points": raw.pcgen_farthest(a, 8),
+        "choice of neighbors": raw.pcgen_neighbors(a, b, 4),
+        "ball query": raw.pcgen_ball_query(a, b, 0.4, 4),
     }
 
 
@@ -60,15 +66,18 @@ def _answers_on(device: str, xla: bool) -> dict[str, Any]:
         return {name: x.numpy() for name, x in compute(tf.constant(a), tf.constant(b)).items()}
 
 
-def _check(device: str) -> None:
+def _check(device: str, xla: bool) -> None:
     expected = _answers_on("/CPU:0", xla=False)
-    for xla in (False, True):
-        where = f"{device} {'with' if xla else 'without'} XLA"
-        advice = "To work on the CPU instead, set CUDA_VISIBLE_DEVICES=-1."
-        try:
-            answers = _answers_on(device, xla)
-        except tf.errors.OpError as error:
-            raise InstallError(f"The ops fail on {where}: {error.message} {advice}") from error
-        for name, answer in answers.items():
-            if not np.allclose(answer, expected[name], rtol=1e-3, atol=1e-6):
-                raise InstallError(f"The {name} on {where} differs from the CPU's. {advice}")
+    where = f"{device} {'with' if xla else 'without'} XLA"
+    advice = "To work on the CPU instead, set CUDA_VISIBLE_DEVICES=-1."
+    if xla:
+        advice += " To do without XLA, compile the model with jit_compile=False."
+    try:
+        answers = _answers_on(device, xla)
+    except tf.errors.OpError as error:
+        if devices.is_out_of_memory(error):
+            raise
+        raise InstallError(f"The ops fail on {where}: {error.message} {advice}") from error
+    for name, answer in answers.items():
+        if not np.allclose(answer, expected[name], rtol=1e-3, atol=1e-6):
+            raise InstallError(f"The {name} on {where} differs from the CPU's. {advice}")

@@ -11,10 +11,7 @@ import tensorflow as tf
 from pcgen_tf.errors import require_choice
 from pcgen_tf.ops import library
 from pcgen_tf.ops.clouds import Clouds, dimension
-from pcgen_tf.ops.neighbors import take
-
-# Below this many points to a cloud, XLA saves too little to repay the time it takes to compile.
-_POINTS_WORTH_FUSING = 512
+from pcgen_tf.ops.rows import rows_in_batch, take, wide
 
 
 def check_point_reduction(point_reduction: str) -> None:
@@ -34,10 +31,7 @@ def partner_distances(
         raw = library.load()
         result = (raw.pcgen_partner_sums if summed else raw.pcgen_partner_distances)(*arguments)
     else:
-        # XLA compiles anew for each shape, so it is only for graphs whose clouds keep their size.
-        sizes = sources.size, targets.size
-        fuse = all(isinstance(size, int) for size in sizes) and max(sizes) >= _POINTS_WORTH_FUSING
-        result = (_fused if fuse else _in_standard_ops)(*arguments, summed)
+        result = _in_standard_ops(*arguments, summed)
     if point_reduction != "mean":
         return result
     return result / tf.cast(sources.size if sources.lengths is None else sources.lengths, dtype)
@@ -51,12 +45,9 @@ def _in_standard_ops(
     return tf.reduce_sum(distances, axis=1) if summed else distances
 
 
-_fused = tf.function(_in_standard_ops, jit_compile=True, autograph=False)
-
-
 def _offsets(sources: tf.Tensor, targets: tf.Tensor, indices: tf.Tensor) -> tf.Tensor:
     nothing, nan, one = (tf.constant(each, sources.dtype) for each in (0, float("nan"), 1))
-    valid = indices[..., None] >= 0
+    valid = wide(indices)[..., None] >= 0
     # A factor, so that the NaN reaches the gradient too and loss scaling sees it.
     offsets = (sources - take(targets, indices)) * tf.where(valid[:, :1], one, nan)
     return tf.where(valid | ~valid[:, :1], offsets, nothing)
@@ -95,6 +86,6 @@ def _slopes_gradient(
         weights, of_weights = weights[:, None], tf.reduce_sum(of_weights, axis=1)
     of_sources = weights[..., None] * of_offsets
     batch, size = dimension(targets, 0), dimension(targets, 1)
-    rows = tf.maximum(indices, 0) + size * tf.range(batch)[:, None]
+    rows = rows_in_batch(indices, size)
     of_targets = tf.math.unsorted_segment_sum(-of_sources, rows, batch * size)
     return [of_sources, tf.reshape(of_targets, [batch, size, 3]), None, of_weights]

@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from pcgen_tf.ops import library
 from pcgen_tf.ops.clouds import dimension
-from pcgen_tf.ops.neighbors import take
+from pcgen_tf.ops.rows import take
 
 
 def picked_values(features: tf.Tensor, picks: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:

@@ -11,8 +11,8 @@ import tensorflow as tf
 
 from pcgen_tf.ops import library
 from pcgen_tf.ops.clouds import dimension
-from pcgen_tf.ops.neighbors import take
 from pcgen_tf.ops.picks import each_with_its_channel, picked_values
+from pcgen_tf.ops.rows import take
 
 
 class Routes(NamedTuple):
@@ -61,7 +61,7 @@ def find_routes(
 ) -> Routes:
     features, kernel, bias = map(tf.stop_gradient, (features, kernel, bias))
     if not library.cpu_only():
-        return Routes(tf.argmax(tf.matmul(features, kernel), axis=1, output_type=tf.int32), None)
+        return Routes(tf.argmax(tf.matmul(features, kernel), axis=1), None)
     return Routes(*library.load().pcgen_routes(features, kernel, bias, with_masks))
 
 

@@ -25,6 +25,8 @@ def farthest_points(points: Any, count: int) -> tf.Tensor:
     clouds = Clouds.of("points", points)
     require(count <= clouds.size, f"Cannot pick {count} points from a cloud that has fewer.")
     picks = checked_ops().pcgen_farthest(*as_float32(clouds.flattened().points), count)
-    picks = tf.reshape(picks, tf.concat([clouds.batch_shape, [count]], axis=0))
+    # Even a reshape that changes nothing would send them to the host.
+    if clouds.points.shape.rank != 3:
+        picks = tf.reshape(picks, tf.concat([clouds.batch_shape, [count]], axis=0))
     picks.set_shape(clouds.points.shape[:-2].concatenate([count]))
     return picks

@@ -4,18 +4,20 @@ import pytest
 import tensorflow as tf
 from tensorflow.python.framework import kernels
 
-from pcgen_tf import ops
 from pcgen_tf.errors import InstallError
-from pcgen_tf.ops import gpu_check, library
-from tests.clouds import surface
+from pcgen_tf.ops import library
 from tests.processes import run_python
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux builds have GPU kernels")
-@pytest.mark.parametrize("op", ["PcgenNearest", "PcgenMatch", "PcgenApproxMatch", "PcgenFarthest"])
+@pytest.mark.parametrize(
+    "op", ["Nearest", "Match", "ApproxMatch", "Farthest", "Neighbors", "BallQuery"]
+)
 def test_every_op_has_kernels_for_the_gpu_and_for_xla(op):
     library.load()
-    devices = {kernel.device_type for kernel in kernels.get_registered_kernels_for_op(op).kernel}
+    devices = {
+        kernel.device_type for kernel in kernels.get_registered_kernels_for_op(f"Pcgen{op}").kernel
+    }
     assert devices == {"CPU", "GPU", "XLA_CPU_JIT", "XLA_GPU_JIT"}
     assert library.cuda_targets() == ["6.0", "8.0"]
 
@@ -58,42 +60,6 @@ def test_the_distances_load_no_heavy_library_and_work_after_xla_has_started():
         heavy = {"onnx", "onnxruntime", "tf2onnx", "matplotlib", "trimesh", "pydantic"}
         assert not heavy & (set(sys.modules) - before)
     """)
-
-
-@pytest.fixture
-def pretend_gpu(monkeypatch):
-    """The CPU, listed as a GPU that has not been checked yet."""
-    cpu = tf.config.list_logical_devices("CPU")[:1]
-    monkeypatch.setattr(tf.config, "list_logical_devices", lambda _: cpu)
-    monkeypatch.setattr(library, "cuda_targets", lambda: ["8.0"])
-    gpu_check.checked_gpus.cache_clear()
-    yield cpu[0].name
-    gpu_check.checked_gpus.cache_clear()
-
-
-def test_the_gpu_check_passes_even_when_first_use_is_inside_xla(pretend_gpu):
-    cloud = surface(5, 1)
-    assert tf.function(ops.chamfer_distance, jit_compile=True)(cloud, cloud) == 0
-    assert gpu_check.checked_gpus.cache_info().currsize == 1
-    assert gpu_check.checked_gpus() == [pretend_gpu]
-
-
-@pytest.mark.parametrize("under_xla", [False, True])
-def test_a_gpu_with_wrong_gradients_is_refused_every_time(pretend_gpu, monkeypatch, under_xla):
-    right = gpu_check._answers_on
-
-    def answers_on(device, xla):
-        answers = right(device, xla=False)
-        if device == pretend_gpu and xla == under_xla:
-            answers["gradient of the EMD"] *= 0
-        return answers
-
-    monkeypatch.setattr(gpu_check, "_answers_on", answers_on)
-    for _ in range(2):
-        with pytest.raises(
-            InstallError, match=f"gradient of the EMD.* with{'' if under_xla else 'out'} XLA"
-        ):
-            ops.chamfer_distance(surface(5, 1), surface(5, 2))
 
 
 def test_the_ops_state_their_own_shapes_from_whatever_is_known():

@@ -12,6 +12,7 @@ import tensorflow as tf
 
 from pcgen_tf.networks.any_size import Noise
 from pcgen_tf.ops.likelihood import AXES, CENTRE, LOG_WEIGHT
+from pcgen_tf.ops.rows import wide
 
 # Points fill an ellipsoid evenly, since a Gaussian's tails would be fuzz. The root of 5 would keep
 # its covariance; a little less makes a thinner surface, and leaves no gaps.
@@ -75,7 +76,7 @@ def _fixed_places(count: int) -> tuple[np.ndarray, np.ndarray]:
 
 def _owners(mixtures: tf.Tensor, count: int) -> tf.Tensor:
     """Returns each point's Gaussian [B, count], as a place among those of the whole batch."""
-    size, batch = mixtures.shape[2], tf.range(tf.shape(mixtures)[0])[:, None]
+    size, batch = mixtures.shape[2], tf.range(wide(tf.shape(mixtures)[0]))[:, None]
     steps = (size - 1).bit_length()
     starts = tf.cumsum(tf.exp(tf.stop_gradient(mixtures[:, LOG_WEIGHT])), axis=1)[:, :-1]
     starts = tf.pad(starts, [[0, 0], [1, 2**steps - size]], constant_values=2.0)
