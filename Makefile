@@ -7,13 +7,23 @@ CXX_FILES := $(shell find custom_ops tests benchmarks -name '*.h' -o -name '*.cc
 INSTALL := PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/pip install -q --no-build-isolation \
 	-Cbuild-dir=build/package -e
 
-.PHONY: demo test browser-test wheel-test lint format benchmarks gpu-test
+.PHONY: demo test xla-test browser-test wheel-test lint format benchmarks gpu-test
 
 demo: .venv/.package
 	$(BIN)/pcgen demo
 
 test: .venv/.test
 	$(BIN)/python -m pytest -n 2 --dist loadfile
+
+# Each model's steps under JAX, in a Python that has no TensorFlow.
+xla-test: build/programs .venv/jax/.ready
+	PCGEN_KERNELS=build/kernels .venv/jax/bin/python -m pytest tests/xla
+
+build/programs: .venv/.test $(shell find pcgen_tf tests/xla -name '*.py')
+	rm -rf $@ $@.draft
+	$(BIN)/python -m tests.xla.writing $@.draft
+	$(BIN)/python -c 'from tests.kernels.c_interface import build_folder; build_folder()'
+	mv $@.draft $@
 
 # It needs npm, and chromium or google-chrome.
 browser-test: .venv/.browser
@@ -52,6 +62,11 @@ gpu-test:
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -c 'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["build-system"]["requires"], sep="\n")' > .venv/build-requirements.txt
 	$(BIN)/pip install -q 'pip>=23.1' build cmake ninja -r .venv/build-requirements.txt
+	touch $@
+
+.venv/jax/.ready: .venv/.tools
+	$(PYTHON) -m venv .venv/jax
+	.venv/jax/bin/pip install -q 'jax>=0.10' h5py hypothesis pytest
 	touch $@
 
 .venv/.package: .venv/.tools $(NATIVE)
