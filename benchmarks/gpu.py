@@ -11,6 +11,7 @@ import cupy
 import numpy as np
 import torch
 
+from benchmarks import torch_networks
 from benchmarks.common import beside, milliseconds, print_table, real_pairs
 from tests.clouds import hard_pairs
 from tests.kernels.c_interface import GpuKernels
@@ -67,27 +68,25 @@ def time_tiled(a: np.ndarray, b: np.ndarray) -> float:
     return taken
 
 
-def time_approx_match(a: np.ndarray, b: np.ndarray, store_plan: bool) -> float:
+def usual_approx_match(
+    a: torch.Tensor, b: torch.Tensor, store_plan: bool = True
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """Returns the costs, and how much moves between each point of b and each of a."""
     pairs, points, _ = a.shape
-    state, costs = cupy.empty((pairs, 4, points), np.float32), cupy.empty(pairs, np.float32)
-    plan = cupy.empty((pairs, points, points), np.float32) if store_plan else np.uint64(0)
-    arguments = (cupy.array(a), cupy.array(b), points, state, plan, costs)
+    state, costs = a.new_empty(pairs, 4, points), a.new_zeros(pairs)
+    # An empty tensor's address is null.
+    plan = a.new_empty(pairs if store_plan else 0, points, points)
+    addresses = [np.uint64(each.data_ptr()) for each in (a, b, state, plan, costs)]
     kernel = BASELINES.get_function("approx_match")
-    taken = device_time(lambda: (costs.fill(0), kernel((pairs,), (512,), arguments)))
-    np.testing.assert_allclose(costs.get(), KERNELS.approx_match(a, b).results()[0], rtol=1e-2)
-    return taken
+    kernel((pairs,), (512,), (*addresses[:2], points, *addresses[2:]))
+    return costs, plan
 
 
-def time_torch_farthest(clouds: np.ndarray, count: int) -> float:
-    points = torch.from_numpy(clouds).cuda()
-
-    def work() -> None:
-        gaps, picked = torch.full(points.shape[:2], torch.inf, device="cuda"), points[:, :1]
-        for _ in range(count):
-            gaps = gaps.minimum((points - picked).square().sum(dim=2))
-            picked = points.take_along_dim(gaps.argmax(dim=1)[:, None, None], dim=1)
-
-    return device_time(work)
+def time_approx_match(a: np.ndarray, b: np.ndarray, store_plan: bool) -> float:
+    x, y = (torch.from_numpy(each).cuda() for each in (a, b))
+    costs, _ = usual_approx_match(x, y, store_plan)
+    np.testing.assert_allclose(costs.cpu(), KERNELS.approx_match(a, b).results()[0], rtol=1e-2)
+    return device_time(lambda: usual_approx_match(x, y, store_plan))
 
 
 def chamfer_row(a: np.ndarray, b: np.ndarray) -> list[str]:
@@ -112,8 +111,16 @@ def emd_row(a: np.ndarray, b: np.ndarray) -> list[str]:
 
 
 def farthest_row(a: np.ndarray, _: np.ndarray) -> list[str]:
-    ours = device_time(KERNELS.farthest(a, 512).launch)
-    return [milliseconds(ours), beside(time_torch_farthest(a, 512), ours)]
+    ours, points = device_time(KERNELS.farthest(a, 512).launch), torch.from_numpy(a).cuda()
+    plain = device_time(lambda: torch_networks.farthest(points, 512))
+    return [milliseconds(ours), beside(plain, ours)]
+
+
+def neighbors_row(features: np.ndarray) -> list[str]:
+    ours = device_time(KERNELS.neighbors(features, features, 20).launch)
+    values = torch.from_numpy(features).cuda()
+    plain = device_time(lambda: torch_networks.nearest(values, 20))
+    return [str(features.shape[-1]), milliseconds(ours), beside(plain, ours)]
 
 
 def hard_rows(a: np.ndarray, b: np.ndarray) -> Iterator[list[str]]:
@@ -143,6 +150,9 @@ def main() -> None:
         (["512 farthest points", "PyTorch loop"], farthest_row),
     ]:
         print_table(["pairs x points", *columns], ([k, *row(*v)] for k, v in inputs.items()))
+    clouds, mixing = inputs["32 x 2,048"][0], np.random.default_rng(0).standard_normal((3, 128))
+    features = [clouds, *(np.sin(clouds @ mixing[:, :k], dtype=np.float32) for k in (64, 128))]
+    print_table(["width", "20 neighbours", "product and topk"], map(neighbors_row, features))
     print_table(["32 x 2,048", "EMD to 1%", "EMD to 1e-5"], hard_rows(*inputs["32 x 2,048"]))
 
 

@@ -28,6 +28,8 @@ def register_handlers():
     sources = [GLUE / f"{name}.cc" for name in ("xla_handlers", "operations", "layer_operations")]
     options = ["-std=c++17", "-shared", "-fPIC", "-w", f"-I{jax.ffi.include_dir()}"]
     kernels = build_folder() / "libpcgen_kernels.so"
+    # The handlers find it by its name once it is loaded.
+    ctypes.CDLL(str(kernels))
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run(["c++", *options, *sources, kernels, "-o", f"{folder}/xla.so"], check=True)
         library = ctypes.CDLL(f"{folder}/xla.so")

@@ -39,6 +39,5 @@ def test_a_program_does_what_tensorflow_does(compiled, name, kind):
     model, program = MODELS[name], compiled[name, kind].result()
     results = program(running.state_of(model), *program.own_inputs())
     found = errors(model, program.program, results)
-    print(name, kind, found)
     assert ("gradients" in found) == (kind != "sampler")
     assert all(error < MOST_ERRORS[group] for group, error in found.items()), found

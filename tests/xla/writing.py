@@ -27,7 +27,7 @@ class Writer:
     """Collects the programs of a compiled and adapted model, whose large weights it draws anew."""
 
     def __init__(self, model):
-        self.variables = model.training_variables()
+        self.variables = [*model.training_variables(), *model.metrics_variables]
         self.numbers = {id(each.value.handle): k for k, each in enumerate(self.variables)}
         learned, spreads = {id(each) for each in model.trainable_variables}, {}
         for number, variable in enumerate(self.variables):
@@ -59,8 +59,9 @@ class Writer:
         return self.numbers[id(captured)]
 
     def _results(self, function, tensors, writes):
-        """From the CPU's own kernels, op by op."""
-        outputs = [each for each in tf.nest.flatten(function(*tensors)) if each is not None]
+        """From the CPU's own kernels, without XLA."""
+        results = tf.function(function, autograph=False)(*tensors)
+        outputs = [each for each in tf.nest.flatten(results) if each is not None]
         changes = [self.variables[k].numpy() - self.model.state[k] for k in writes]
         for number in writes:
             self.variables[number].assign(self.model.state[number])
