@@ -1,4 +1,4 @@
-"""Models as a SavedModel and as ONNX files, in standard ops only."""
+"""Models as a SavedModel and as ONNX and TFLite files, in standard ops only."""
 
 from .folder import export_decoder
 

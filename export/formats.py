@@ -1,8 +1,10 @@
 """Writes endpoints in each format, and opens them again as users' programs will."""
 
 import tempfile
+import warnings
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import NamedTuple, cast
 
 import keras
 import numpy as np
@@ -10,11 +12,16 @@ import onnxruntime
 import tensorflow as tf
 import tf2onnx
 
+from pcgen_tf.errors import ResultError
 from pcgen_tf.models.outlets import Endpoint
 
 ONNX_OPSET = 17
 
-Runner = Callable[..., np.ndarray]
+# Names a `tensor_scatter_nd_add` whose three operands are single columns.
+COLUMN_SUMS = "column_sums"
+
+# From inputs to outputs, both by name.
+Runner = Callable[..., Mapping[str, np.ndarray]]
 
 
 def write_saved_model(endpoints: Mapping[str, Endpoint], path: Path) -> None:
@@ -34,15 +41,55 @@ def open_saved_model(path: Path) -> Runner:
         link = Path(folder, "saved_model")
         link.symlink_to(path.resolve())
         loaded = tf.saved_model.load(str(link))
-    return lambda name, **inputs: np.asarray(*loaded.signatures[name](**inputs).values())
+    return lambda name, **inputs: keras.tree.map_structure(
+        np.asarray, loaded.signatures[name](**inputs)
+    )
 
 
 def write_onnx(endpoint: Endpoint, path: Path) -> None:
-    tf2onnx.convert.from_function(
-        endpoint.traced, endpoint.inputs, opset=ONNX_OPSET, output_path=str(path)
-    )
+    model, _ = tf2onnx.convert.from_function(endpoint.traced, endpoint.inputs, opset=ONNX_OPSET)
+    for node in model.graph.node:
+        # On columns the two are the same, but in ONNX Runtime the first's threads lose updates.
+        if node.op_type == "ScatterND" and COLUMN_SUMS in node.name:
+            node.op_type = "ScatterElements"
+    path.write_bytes(model.SerializeToString())
 
 
 def open_onnx(path: Path) -> Runner:
     session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
-    return lambda **inputs: np.asarray(*session.run(None, inputs))
+    names = [each.name for each in session.get_outputs()]
+    return lambda **inputs: dict(zip(names, session.run(names, inputs), strict=True))
+
+
+def write_tflite(endpoint: Endpoint, path: Path) -> None:
+    """It has LiteRT's own ops only, under the signature "serving_default"."""
+    if any(each.dtype == np.float64 for each in endpoint.trials[0][1]):
+        raise ResultError("Shapes so far from the origin need float64, which LiteRT lacks.")
+    with tempfile.TemporaryDirectory() as folder:
+        write_saved_model({"only": endpoint}, Path(folder))
+        converter = tf.lite.TFLiteConverter.from_saved_model(folder, ["serving_default"])
+        path.write_bytes(converter.convert())
+
+
+def open_tflite(path: Path) -> Runner:
+    # It only warns that later versions of TensorFlow leave this to the LiteRT package.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        # Its default delegate would announce itself on the terminal.
+        kernels = tf.lite.experimental.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+        interpreter = tf.lite.Interpreter(
+            model_content=path.read_bytes(), experimental_op_resolver_type=kernels
+        )
+    return cast(Runner, interpreter.get_signature_runner())
+
+
+class FileFormat(NamedTuple):
+    """A format with one endpoint to a file."""
+
+    runtime: str
+    suffix: str
+    write: Callable[[Endpoint, Path], None]
+    open: Callable[[Path], Runner]
+
+
+ONNX = FileFormat("ONNX Runtime", ".onnx", write_onnx, open_onnx)
+TFLITE = FileFormat("LiteRT", ".tflite", write_tflite, open_tflite)

@@ -1,13 +1,15 @@
-// Ties the controls to the sampler and the stage.
-import { GlidingSampler, Sampler, plyOf, withoutNormals } from "./sampler.js";
+// Ties the controls to the sampler and the stage. The address holds the shape that is shown.
+import { samplerOf } from "./folder.js";
+import { meshOf } from "./mesh.js";
+import { plyOf } from "./ply.js";
 import { Stage } from "./stage.js";
 
-const ids = ["folder", "controls", "category", "draw", "blend", "download", "status"];
-const [folder, controls, category, draw, blend, download, status] = ids.map((id) =>
-  document.getElementById(id),
-);
-const stage = new Stage(document.querySelector("canvas"));
-let sampler, ends, points;
+const SEEDS = 1e6;
+const byId = (id) => document.getElementById(id);
+const [folder, controls, status] = ["folder", "controls", "status"].map(byId);
+const [from, to, blend, category, view] = ["from", "to", "blend", "category", "view"].map(byId);
+const settings = [from, to, blend, category, view];
+let stage, sampler, shown;
 
 function say(text, isError = false) {
   status.textContent = text;
@@ -18,56 +20,85 @@ function say(text, isError = false) {
 let queue = Promise.resolve();
 function inTurn(action) {
   return () => {
-    queue = queue.then(action).catch((error) => say(error.message ?? error, true));
+    queue = queue.then(action).catch((error) => say(error.message, true));
   };
 }
 
+const newSeed = () => Math.floor(Math.random() * SEEDS);
+const address = () => `#${new URLSearchParams(settings.map(({ id, value }) => [id, value]))}`;
+
 async function open() {
-  if (!folder.files.length) return;
-  const named = (name) => [...folder.files].filter((file) => file.name === name);
-  const [manifests, [model]] = [named("manifest.json"), named("sampler.onnx")];
-  if (manifests.length !== 1) {
-    throw new Error(`Choose one export folder; this has ${manifests.length} of manifest.json.`);
-  }
-  if (!model) throw new Error("It has no sampler.onnx; a plain auto-encoder draws no new shapes.");
-  say("Opening.");
-  const manifest = JSON.parse(await manifests[0].text());
-  const [[prior], [decoder]] = [named("prior.onnx"), named("decoder.onnx")];
-  const opened =
-    prior && decoder
-      ? await GlidingSampler.open(manifest, await prior.arrayBuffer(), await decoder.arrayBuffer())
-      : await Sampler.open(manifest, await model.arrayBuffer());
+  controls.disabled = true;
+  stage.clear();
   await sampler?.release();
-  sampler = opened;
+  sampler = shown = undefined;
+  say("Opening.");
+  sampler = await samplerOf([...folder.files]);
   const names = sampler.manifest.class_names ?? [];
-  category.replaceChildren(...names.map((name) => new Option(name)));
+  category.replaceChildren(...names.map((name) => new Option(name, name)));
   category.hidden = !names.length;
-  ends = [null, sampler.noise()];
-  await drawNew();
+  view.hidden = !sampler.has("solid");
+  await followAddress();
   controls.disabled = false;
 }
 
-async function drawNew() {
-  ends = [ends[1], sampler.noise()];
-  blend.value = 1;
+// What the address lacks, or has wrong, starts anew.
+async function followAddress() {
+  if (!sampler) return;
+  const given = new URLSearchParams(location.hash.slice(1));
+  for (const each of settings) each.value = given.get(each.id) ?? "";
+  for (const seed of [from, to]) if (!seed.checkValidity()) seed.value = newSeed();
+  if (!given.has("blend")) blend.value = 1;
+  for (const list of [category, view]) if (list.hidden || !list.value) list.selectedIndex = 0;
+  history.replaceState(null, "", address());
   await show();
 }
 
+async function keep() {
+  await show();
+  if (location.hash !== address()) history.pushState(null, "", address());
+}
+
+async function drawNew() {
+  [from.value, to.value, blend.value] = [to.value, newSeed(), 1];
+  await keep();
+}
+
 async function show() {
-  const made = await sampler.between(...ends, blend.valueAsNumber, category.selectedIndex);
-  points = withoutNormals(made, sampler.manifest);
-  stage.show(points, sampler.manifest.up ?? "y");
-  say(`${sampler.manifest.model}, ${points.length / 3} points. Drag to turn, scroll to zoom.`);
+  if (!from.checkValidity() || !to.checkValidity()) {
+    throw new Error(`A seed is a whole number from 0 to ${to.max}.`);
+  }
+  // Dragging the slider asks for more shapes than can be made.
+  if (shown?.address === address()) return;
+  const label = category.selectedIndex;
+  const shape = { from: from.valueAsNumber, to: to.valueAsNumber, blend: blend.valueAsNumber, label };
+  const words = [view.value, shape.from, shape.to, blend.value, category.value].filter((x) => x !== "");
+  const asked = { address: address(), name: `${words.join("_")}.ply` };
+  const made = view.value === "mesh" ? meshOf(await sampler.solid(shape)) : { points: await sampler.points(shape) };
+  shown = { ...asked, ...made };
+  stage.show(shown, sampler.manifest.up ?? "y");
+  const size = shown.faces ? `${shown.faces.length / 3} triangles` : `${shown.points.length / 3} points`;
+  say(`${sampler.manifest.model}, ${size}. Drag to turn, scroll to zoom. This page's address keeps the shape.`);
 }
 
 function save() {
-  const href = URL.createObjectURL(plyOf(points));
-  Object.assign(document.createElement("a"), { href, download: "shape.ply" }).click();
+  const href = URL.createObjectURL(plyOf(shown));
+  Object.assign(document.createElement("a"), { href, download: shown.name }).click();
   URL.revokeObjectURL(href);
 }
 
-folder.onchange = inTurn(open);
-draw.onclick = inTurn(drawNew);
-blend.oninput = category.onchange = inTurn(show);
-download.onclick = inTurn(save);
-say("Choose the folder that pcgen export wrote. It stays on this computer.");
+try {
+  stage = new Stage(document.querySelector("canvas"));
+  folder.onchange = inTurn(open);
+  onpopstate = inTurn(followAddress);
+  blend.oninput = inTurn(show);
+  for (const each of settings) each.onchange = inTurn(keep);
+  byId("draw").onclick = inTurn(drawNew);
+  byId("back").onclick = inTurn(() => history.back());
+  byId("reset").onclick = () => stage.reset();
+  byId("download").onclick = inTurn(save);
+  say("Pick the folder that pcgen export wrote. It stays on this computer.");
+} catch (error) {
+  folder.disabled = true;
+  say(error.message, true);
+}

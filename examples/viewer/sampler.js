@@ -1,93 +1,107 @@
-// Runs an export's sampler.onnx. Copy this file into an app of your own.
+// Runs an export's ONNX files. Copy this file into an app of your own, and mesh.js for meshes.
 import { InferenceSession, Tensor } from "onnxruntime-web";
 
+// How finely a blend's path is measured.
+const PATH_STEPS = 64;
+
 export class Sampler {
-  // `manifest` is the parsed manifest.json, and `model` the bytes of sampler.onnx.
-  static async open(manifest, model) {
-    return new Sampler(manifest, await InferenceSession.create(model));
-  }
+  #sessions = new Map();
 
-  constructor(manifest, session) {
+  // `manifest` is the parsed manifest.json, and `bytesOf(name)` fetches another of the files.
+  constructor(manifest, bytesOf) {
     this.manifest = manifest;
-    this.session = session;
+    this.bytesOf = bytesOf;
   }
 
-  // Standard normal, by the Box-Muller transform.
-  noise() {
-    return Float32Array.from(
-      { length: this.manifest.latent_dim },
-      () => Math.sqrt(-2 * Math.log(1 - Math.random())) * Math.cos(2 * Math.PI * Math.random()),
-    );
+  has(part) {
+    return this.manifest.files.includes(`${part}.onnx`);
   }
 
-  // x, y, z, x, y, z, ... `label` is a place in the manifest's class_names, if it has any.
-  async points(noise, label) {
-    return (await this.session.run(inputsFor(this.session, noise, label))).points.data;
+  // A shape is { from, to, blend, label }: two seeds, the share of the way from one to the other,
+  // and a place in the manifest's class_names, if it has any. Returns x, y, z, x, y, z, ...
+  async points(shape) {
+    const { points } = this.has("prior")
+      ? await this.#run("decoder", { z: await this.#latent(shape) })
+      : await this.#run("sampler", this.#noiseAt(shape, [shape.blend]));
+    return this.manifest.normals ? points.data.filter((_, k) => k % 6 < 3) : points.data;
   }
 
-  // Along a quarter circle the noise stays standard normal, so each shape is as likely as the ends.
-  between(start, end, share, label) {
-    const angle = (share * Math.PI) / 2;
-    return this.points(mixed(start, Math.cos(angle), end, Math.sin(angle)), label);
-  }
-
-  release() {
-    return this.session.release();
-  }
-}
-
-// For an export that has prior.onnx. Its sampler jumps from shape to shape as the noise changes, so
-// this glides between latent vectors instead.
-export class GlidingSampler extends Sampler {
-  // `prior` and `decoder` are the bytes of prior.onnx and decoder.onnx.
-  static async open(manifest, prior, decoder) {
-    const sampler = new GlidingSampler(manifest, await InferenceSession.create(decoder));
-    sampler.prior = await InferenceSession.create(prior);
-    return sampler;
-  }
-
-  points(noise, label) {
-    return this.between(noise, noise, 0, label);
-  }
-
-  async between(start, end, share, label) {
-    const latent = async (noise) => (await this.prior.run(inputsFor(this.prior, noise, label))).z.data;
-    const z = mixed(await latent(start), 1 - share, await latent(end), share);
-    return (await this.session.run({ z: new Tensor("float32", z, [1, z.length]) })).points.data;
+  // What mesh.js needs: a field that is positive inside, its nodes to a side, and their box.
+  async solid(shape) {
+    const { field, box } = await this.#run("solid", { z: await this.#latent(shape) });
+    return { field: field.data, side: field.dims[1], box: box.data };
   }
 
   async release() {
-    await this.prior.release();
-    await super.release();
+    for (const session of this.#sessions.values()) await session.release();
+  }
+
+  // Equal steps of the blend move the latent vector equally far.
+  async #latent(shape) {
+    const latentsAt = async (shares) => {
+      const { z } = await this.#run("prior", this.#noiseAt(shape, shares));
+      return shares.map((_, row) => z.data.slice(row * z.dims[1], (row + 1) * z.dims[1]));
+    };
+    if (!this.manifest.prior_is_smooth) {
+      // Such a prior jumps from shape to shape as the noise changes, so this takes a straight line.
+      const [start, end] = await latentsAt([0, 1]);
+      return rowsOf([mixed(start, 1 - shape.blend, end, shape.blend)]);
+    }
+    const shares = Array.from({ length: PATH_STEPS + 1 }, (_, step) => step / PATH_STEPS);
+    return rowsOf(await latentsAt([shareAtLength(await latentsAt(shares), shape.blend)]));
+  }
+
+  // Along a quarter circle the noise stays standard normal, so each shape is as likely as the ends.
+  #noiseAt({ from, to, label }, shares) {
+    const [start, end] = [from, to].map((seed) => noiseOf(seed, this.manifest.latent_dim));
+    const angles = shares.map((share) => (share * Math.PI) / 2);
+    const noise = rowsOf(angles.map((x) => mixed(start, Math.cos(x), end, Math.sin(x))));
+    if (!this.manifest.class_names?.length) return { noise };
+    return { noise, label: new Tensor("int64", shares.map(() => BigInt(label))) };
+  }
+
+  async #run(part, inputs) {
+    const name = `${part}.onnx`;
+    try {
+      if (!this.#sessions.has(part)) {
+        this.#sessions.set(part, await InferenceSession.create(await this.bytesOf(name)));
+      }
+      return await this.#sessions.get(part).run(inputs);
+    } catch (cause) {
+      throw new Error(`${name} is damaged, or from another export. Copy the whole folder again.`, { cause });
+    }
   }
 }
 
-function inputsFor(session, noise, label) {
-  const inputs = { noise: new Tensor("float32", noise, [1, noise.length]) };
-  if (session.inputNames.includes("label")) {
-    inputs.label = new Tensor("int64", [BigInt(label)], [1]);
+// Standard normal, by the Box-Muller transform of a counter's hashes (MurmurHash3's finaliser).
+export function noiseOf(seed, size) {
+  const hash = (x) => {
+    x = Math.imul(x ^ (x >>> 16), 0x85ebca6b);
+    x = Math.imul(x ^ (x >>> 13), 0xc2b2ae35);
+    return (x ^ (x >>> 16)) >>> 0;
+  };
+  const uniform = (count) => (hash(hash(seed + 1) + count) + 0.5) / 2 ** 32;
+  return Float32Array.from(
+    { length: size },
+    (_, k) => Math.sqrt(-2 * Math.log(uniform(2 * k))) * Math.cos(2 * Math.PI * uniform(2 * k + 1)),
+  );
+}
+
+// Which share of a path's steps has covered this share of its length.
+function shareAtLength(path, share) {
+  const lengths = path.slice(1).map((z, step) => Math.hypot(...mixed(z, 1, path[step], -1)));
+  let left = share * lengths.reduce((sum, length) => sum + length);
+  for (const [step, length] of lengths.entries()) {
+    if (left < length) return (step + left / length) / lengths.length;
+    left -= length;
   }
-  return inputs;
+  return 1;
 }
 
 function mixed(first, ofFirst, second, ofSecond) {
   return first.map((value, k) => ofFirst * value + ofSecond * second[k]);
 }
 
-// An export with normals has six numbers for each point.
-export function withoutNormals(points, manifest) {
-  return manifest.normals ? points.filter((_, k) => k % 6 < 3) : points;
-}
-
-// In the points' own precision, which survey coordinates need.
-export function plyOf(points) {
-  const type = points instanceof Float64Array ? "double" : "float";
-  const header = [
-    "ply",
-    "format binary_little_endian 1.0",
-    `element vertex ${points.length / 3}`,
-    ...["x", "y", "z"].map((axis) => `property ${type} ${axis}`),
-    "end_header\n",
-  ];
-  return new Blob([header.join("\n"), points]);
+function rowsOf(rows) {
+  return new Tensor("float32", rows.flatMap((row) => [...row]), [rows.length, rows[0].length]);
 }

@@ -11,6 +11,7 @@ import tensorflow as tf
 
 from pcgen_tf import metrics as scores
 from pcgen_tf import replicas
+from pcgen_tf.callbacks.descriptions import description_of
 from pcgen_tf.errors import ScoreWarning, require_at_least
 from pcgen_tf.metrics.evaluation import chosen_names
 from pcgen_tf.metrics.sets import as_set
@@ -69,4 +70,4 @@ class ScoreSamples(keras.callbacks.Callback):
                 self._writer = tf.summary.create_file_writer(str(Path(self.log_dir, "validation")))
             with self._writer.as_default(epoch + 1):
                 for name, value in found.items():
-                    tf.summary.scalar(name, value)
+                    tf.summary.scalar(name, value, description=description_of(name))

@@ -9,8 +9,10 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from PIL import Image, ImageDraw, ImageFont
 
 from pcgen_tf import replicas, viz
+from pcgen_tf.callbacks.descriptions import description_of
 from pcgen_tf.data.normalization import frame_of
 from pcgen_tf.errors import require_at_least
 from pcgen_tf.models.fitting import FitCallback
@@ -20,6 +22,7 @@ from pcgen_tf.viz.pictures import UPRIGHT_AXES
 from pcgen_tf.viz.shadows import view_axes
 
 _MOST_MESHES, _MOST_SCALARS = 4, 1000
+_CAPTION_PIXELS, _CAPTION_HEIGHT = 28, 0.14
 
 
 class TensorBoardShapes(FitCallback):
@@ -81,7 +84,8 @@ class TensorBoardShapes(FitCallback):
                 scored = name.startswith("val_") and name.removeprefix("val_") not in logs
                 if scored or is_due(_MOST_SCALARS):
                     with (validation if name.startswith("val_") else train).as_default(done):
-                        tf.summary.scalar(name.removeprefix("val_"), value)
+                        tag = name.removeprefix("val_")
+                        tf.summary.scalar(tag, value, description=description_of(tag))
             with train.as_default(done):
                 for view in views:
                     _log_view(view, self.model.up)
@@ -102,9 +106,9 @@ class TensorBoardShapes(FitCallback):
 
 def _log_view(view: View, up: str) -> None:
     picture = viz.render_grid(view.clouds, view.columns, size=192, color=view.color, up=up)
-    tf.summary.image(view.name, picture[None])
+    tf.summary.image(view.name, picture[None], description=description_of(view.name))
     if view.in_3d is not None:
-        _log_meshes(f"{view.name}_3d", view.in_3d, up)
+        _log_meshes(view.name, view.in_3d, up)
 
 
 def _log_meshes(name: str, clouds: np.ndarray, up: str) -> None:
@@ -121,4 +125,21 @@ def _log_meshes(name: str, clouds: np.ndarray, up: str) -> None:
         "camera": {"cls": "PerspectiveCamera", "fov": 20},
         "material": {"cls": "PointsMaterial", "size": min(2.5 / clouds.shape[1] ** 0.5, 0.2)},
     }
-    mesh(name, clouds, colors=colours, config_dict=look)
+    # Its cards show no name, so each shape stands above one, written in points.
+    caption = _caption(name.removesuffix("s")) + np.array([0, clouds[..., 1].min() - 0.08, 0])
+    captions = np.broadcast_to(caption, (len(clouds), *caption.shape))
+    colours = np.concatenate([colours, np.zeros(captions.shape, np.uint8)], axis=1)
+    mesh(f"{name}_3d", np.concatenate([clouds, captions], axis=1), colors=colours, config_dict=look)
+
+
+def _caption(text: str) -> np.ndarray:
+    """Returns the points [n, 3] of a line of text that hangs from the origin."""
+    font, picture = (
+        ImageFont.load_default(_CAPTION_PIXELS),
+        Image.new("L", (20 * _CAPTION_PIXELS,) * 2),
+    )
+    ImageDraw.Draw(picture).text((picture.width / 2, 0), text, 255, font, anchor="mt")
+    rows, columns = np.nonzero(np.asarray(picture) > 160)
+    return np.stack([columns - picture.width / 2, -rows, 0 * rows], axis=1) * (
+        _CAPTION_HEIGHT / _CAPTION_PIXELS
+    )

@@ -34,6 +34,14 @@ _ROWS = {
 }
 
 
+def meaning_of(score: str) -> str | None:
+    """Names a score and says how to read it; or returns None, if it is not one of ours."""
+    if score not in _ROWS:
+        return None
+    title, _, reading = _ROWS[score]
+    return f"{title}: {reading}."
+
+
 @dataclasses.dataclass
 class Report:
     """Scores and how they were made. It prints as a table.

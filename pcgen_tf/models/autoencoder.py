@@ -314,9 +314,9 @@ class AutoEncoder(ShapeModel):
                 -0.2, 0.4, (batch, self.encoder_size or self.num_points + batch, 3)
             )
             clouds = self.frame.restore(clouds).astype(self.frame.dtype)
-            trials.append(({POINTS: clouds}, self.encode(clouds)))
+            trials.append(({POINTS: clouds}, [self.encode(clouds)]))
         inputs = [self.input_signature()]
-        yield "encoder", Endpoint(self.latents_of, inputs, "z", trials, optional=True)
+        yield "encoder", Endpoint(self.latents_of, inputs, ["z"], trials, optional=True)
 
     def views(self, samples: int, clouds: Any) -> Iterator[View]:
         yield from super().views(samples, clouds)

@@ -14,8 +14,8 @@ from pcgen_tf.ops import library
 POINTS = "points"
 TRIAL_BATCHES = (1, 5)
 
-# Inputs by name, and what Keras makes of them.
-Trial = tuple[dict[str, np.ndarray], np.ndarray]
+# Inputs by name, and each output that Keras makes of them.
+Trial = tuple[dict[str, np.ndarray], list[np.ndarray]]
 
 
 @dataclasses.dataclass
@@ -26,9 +26,9 @@ class Endpoint:
     `points_may_hop`, rounding may move a point on the border of two Gaussians' shares to the other.
     """
 
-    function: Callable[..., tf.Tensor]
+    function: Callable[..., Any]
     inputs: list[tf.TensorSpec]
-    output: str
+    outputs: list[str]
     trials: Sequence[Trial] = ()
     optional: bool = False
     points_may_hop: bool = False
@@ -37,7 +37,7 @@ class Endpoint:
     def traced(self) -> Any:
         def named(*inputs: tf.Tensor) -> dict[str, tf.Tensor]:
             with library.standard_ops():
-                return {self.output: self.function(*inputs)}
+                return dict(zip(self.outputs, tf.nest.flatten(self.function(*inputs)), strict=True))
 
         return tf.function(named, input_signature=self.inputs, autograph=False)
 

@@ -282,35 +282,33 @@ class ShapeModel(Trainable):
             return self.coordinates.restore(self.decoder.draw(latents, size))
 
     def endpoints(self, num_points: int, normals: bool = False) -> Iterator[tuple[str, Endpoint]]:
-        """Yields the functions that other programs get, by name."""
+        """Yields the functions that other programs get, by name. The first is their default."""
         decode = functools.partial(self.output_from, num_points=num_points, normals=normals)
         spec = functools.partial(tf.TensorSpec, [None, self.latent_dim], tf.float32)
         noises = [self.noise(batch, seed=batch) for batch in TRIAL_BATCHES]
-        decoded = [({"z": z}, self.decode(z, num_points, normals)) for z in noises]
-        if not all(np.isfinite(clouds).all() for _, clouds in decoded):
+        decoded = [({"z": z}, [self.decode(z, num_points, normals)]) for z in noises]
+        if not all(np.isfinite(clouds).all() for _, (clouds,) in decoded):
             raise ResultError("The model gives points that are NaN or infinite.")
         hops = isinstance(self.decoder, networks.GaussianParts)
-        yield "decoder", Endpoint(decode, [spec("z")], POINTS, decoded, points_may_hop=hops)
         if self.prior_name:
             inputs = [spec("noise")]
             if self.class_names:
                 inputs.append(tf.TensorSpec([None], tf.int64, "label"))
             trials = [self._prior_trial(batch) for batch in TRIAL_BATCHES]
-            sampled = [(given, self.decode(z, num_points, normals)) for given, z in trials]
+            sampled = [(given, [self.decode(z, num_points, normals)]) for given, (z,) in trials]
 
             def sample(*given: tf.Tensor) -> tf.Tensor:
                 return decode(self.latents_from(*given))
 
-            yield "sampler", Endpoint(sample, inputs, POINTS, sampled, points_may_hop=hops)
-            if not self.prior_is_smooth:
-                # An app then needs the latent vectors, to glide between two samples.
-                yield "prior", Endpoint(self.latents_from, inputs, "z", trials)
+            yield "sampler", Endpoint(sample, inputs, [POINTS], sampled, points_may_hop=hops)
+            yield "prior", Endpoint(self.latents_from, inputs, ["z"], trials)
+        yield "decoder", Endpoint(decode, [spec("z")], [POINTS], decoded, points_may_hop=hops)
 
     def _prior_trial(self, count: int) -> Trial:
         inputs = {"noise": self.noise(count, seed=count)}
         if self.class_names:
             inputs["label"] = self.labels_for(count, seed=count)
-        return inputs, np.concatenate(list(self.latent_batches(count, seed=count)))
+        return inputs, [np.concatenate(list(self.latent_batches(count, seed=count)))]
 
     def views(self, samples: int, clouds: Any) -> Iterator[View]:
         if self.prior_name:

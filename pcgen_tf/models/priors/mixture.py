@@ -26,7 +26,7 @@ class MixturePrior(CodePrior):
         # uniform again, and becomes the new first unit.
         portions = tf.gather(self.portions, labels)
         ends = tf.cumsum(portions, axis=1)
-        quantile = (1 + tf.math.erf(noise[:, :1] / math.sqrt(2))) / 2 * (1 - 1e-5) * ends[:, -1:]
+        quantile = _normal_quantile(noise[:, :1]) * (1 - 1e-5) * ends[:, -1:]
         passed = tf.cast(ends <= quantile, tf.float32)
         row = _COMPONENTS * tf.cast(labels, tf.int32) + tf.cast(tf.reduce_sum(passed, 1), tf.int32)
         before = tf.reduce_sum(passed * portions, axis=1, keepdims=True)
@@ -53,6 +53,14 @@ class MixturePrior(CodePrior):
                 value[label, : len(part)] = part
         for weight, value in zip(weights, values, strict=True):
             weight.assign(value)
+
+
+def _normal_quantile(noise: tf.Tensor) -> tf.Tensor:
+    """Is right to 1e-7, by Abramowitz and Stegun's formula 7.1.26, since LiteRT has no erf."""
+    t = 1 / (1 + 0.3275911 / math.sqrt(2) * tf.abs(noise))
+    series = tf.math.polyval([1.061405429, -1.453152027, 1.421413741, -0.284496736, 0.254829592], t)
+    tail = t * series * tf.exp(-tf.square(noise) / 2) / 2
+    return tf.where(noise < 0, tail, 1 - tail)
 
 
 def _fit(

@@ -52,10 +52,10 @@ class PartsPrior(Prior):
 
     def call(self, noise: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
         # Signs pick the row, since no runtime can round those differently.
-        signs = tf.cast(noise[:, : self._bits] > 0, tf.int64)
-        number = tf.reduce_sum(signs * 2 ** np.arange(self._bits)[::-1], axis=1)
+        signs = tf.cast(noise[:, : self._bits] > 0, tf.int32)
+        number = tf.reduce_sum(signs * 2 ** np.arange(self._bits, dtype="i4")[::-1], axis=1)
         rows = (
-            tf.cast(labels, tf.int64) * self._rows_each + number * self._rows_each // 2**self._bits
+            tf.cast(labels, tf.int32) * self._rows_each + number * self._rows_each // 2**self._bits
         )
         return self._combined(tf.gather(self.pairings, rows), noise)
 
