@@ -1,5 +1,5 @@
-# Every target but gpu-test sets up what it needs in .venv.
-PYTHON ?= python3
+# Every target sets up what it needs in .venv.
+PYTHON ?= python3.14
 BIN := .venv/bin
 NATIVE := $(shell find custom_ops -type f ! -name '*.pyc')
 CXX_FILES := $(shell find custom_ops tests benchmarks -name '*.h' -o -name '*.cc' -o -name '*.cu*')
@@ -55,8 +55,15 @@ benchmarks: .venv/.benchmarks
 	$(BIN)/python -m benchmarks.data $(SHAPES) $(MESHES)
 	$(BIN)/python -m benchmarks.interfaces
 
-gpu-test:
-	PYTHON=$(PYTHON) bash tests/kernels/on_gpu.sh $(SHAPES)
+# GPU_PYTHON needs no TensorFlow, and a machine without it can be given copies of the programs.
+GPU_PYTHON ?= python3
+gpu-test: build/programs $(if $(SHAPES),build/full_programs)
+	PYTHON=$(GPU_PYTHON) bash tests/kernels/on_gpu.sh $(SHAPES)
+
+build/full_programs: build/programs
+	$(BIN)/python -m benchmarks.gpu_programs $(firstword $(SHAPES)) $@.draft
+	rm -rf $@
+	mv $@.draft $@
 
 .venv/.tools: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -73,6 +80,12 @@ gpu-test:
 	$(INSTALL) .
 	touch $@
 
+# pyproject.toml says why it comes without its dependencies.
+.venv/.graphics: .venv/.tools
+	$(BIN)/pip install -q --no-deps tensorflow-graphics
+	touch $@
+
+.venv/.test .venv/.benchmarks: .venv/.graphics
 .venv/.test .venv/.browser .venv/.lint .venv/.benchmarks: .venv/.%: .venv/.package
 	$(INSTALL) '.[$*]'
 	touch $@

@@ -2,14 +2,12 @@
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 import tensorflow as tf
 
-_Result = TypeVar("_Result")
 
-
-def outside_strategy(work: Callable[[], _Result]) -> _Result:
+def outside_strategy[Result](work: Callable[[], Result]) -> Result:
     """Runs `work` as if no strategy were in force. A scope belongs to its thread."""
     if not tf.distribute.has_strategy():
         return work()

@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
 # Installs a wheel, a source archive or a git URL into a new environment, and tries it from outside
-# the checkout. Usage: [PYTHON=python3.13] check_install.sh WHAT
+# the checkout. Usage: [PYTHON=python3.14] check_install.sh WHAT
 set -euo pipefail
 configs=$(cd "$(dirname "$0")/../configs" && ls -- *.yaml)
 place=$(mktemp -d)
 trap 'rm -rf "$place"' EXIT
 
-"${PYTHON:-python3}" -m venv "$place/new env"
+"${PYTHON:-python3.14}" -m venv "$place/new env"
 "$place/new env/bin/python" -m pip install -q "$1"
 cd "$place"
 PATH="$place/new env/bin:$PATH"

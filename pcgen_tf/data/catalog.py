@@ -74,8 +74,8 @@ class Catalog:
     names: np.ndarray
     categories: np.ndarray
     up: str = "y"
-    pose: "CommonPose | None" = None
-    turned_from: "Catalog | None" = None
+    pose: CommonPose | None = None
+    turned_from: Catalog | None = None
 
     @classmethod
     def of(cls, shapes: Iterable[Shape], up: str = "y") -> Self:
@@ -95,17 +95,17 @@ class Catalog:
         return len(self.clouds)
 
     @property
-    def as_read(self) -> "Catalog":
+    def as_read(self) -> Catalog:
         return self if self.turned_from is None else self.turned_from
 
-    def aligned(self, align: Align, up: str) -> "Catalog":
+    def aligned(self, align: Align, up: str) -> Catalog:
         """Gives the shapes in a pose, or in one that is learned from them; see `ShapeSet`."""
         if not align or (self.pose is not None and align in (True, self.pose)):
             return self
         read = self.as_read
         return read.turned(Turns.into(pose_for(align, read.clouds, up), read.clouds, read.bounds))
 
-    def turned(self, turns: Turns) -> "Catalog":
+    def turned(self, turns: Turns) -> Catalog:
         def fetch(k: int) -> np.ndarray:
             return Turn(turns.rotations[k], self.bounds[k].mean(axis=0)).apply(self.clouds[k])
 

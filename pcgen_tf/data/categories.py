@@ -65,7 +65,7 @@ class CategoryFilter:
     def accepts_all(self) -> bool:
         return not self._wanted
 
-    def copy(self) -> "CategoryFilter":
+    def copy(self) -> CategoryFilter:
         """Gives a filter that wants the same, and has seen nothing yet."""
         return CategoryFilter(self._wanted.values())
 

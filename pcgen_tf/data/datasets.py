@@ -26,7 +26,9 @@ def builder_of(folder: Path) -> Any:
         # Its mesh feature must be known before a dataset that has one is opened.
         importlib.import_module("tensorflow_graphics.datasets.features")
     except ImportError:
-        raise InputError(f"{folder} needs the extra: pip install 'pcgen-tf[graphics]'.") from None
+        raise InputError(
+            f"{folder} needs the extra `graphics`, and `pip install --no-deps tensorflow-graphics`."
+        ) from None
     import tensorflow_datasets
 
     return tensorflow_datasets.builder_from_directory(folder)

@@ -37,7 +37,7 @@ class Frame(NamedTuple):
         """The narrowest type that keeps the detail of restored points."""
         return np.float64 if np.abs(self.centre).max() > _FAR * self.scale else np.float32
 
-    def then(self, shared: "Frame") -> "Frame":
+    def then(self, shared: Frame) -> Frame:
         return Frame(self.restore(np.asarray(shared.centre)), self.scale * shared.scale)
 
 

@@ -217,7 +217,7 @@ def _read_tree(root: Path, file: Path) -> SplitList | None:
         else:
             # This loader leaves every value a text, so 0012 keeps its zeros.
             tree = YAML(typ="base").load(text)
-    except (ValueError, RecursionError, YAMLError):
+    except ValueError, RecursionError, YAMLError:
         return SplitList(file, [], is_certain=True) if is_named else None
     if isinstance(tree, Mapping) and {"scores", "protocol"} <= tree.keys():
         # It is one of our own reports.

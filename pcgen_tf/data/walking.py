@@ -34,7 +34,7 @@ class Listing:
 def require_exists(path: Path) -> None:
     try:
         path.stat()
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         if path.is_symlink():
             raise InputError(f"{path} links to {path.readlink()}, which does not exist.") from None
         raise InputError(f"{path} does not exist.") from None
@@ -55,7 +55,7 @@ def is_output_folder(folder: Path) -> bool:
             continue
         try:
             content = json.loads((folder / marker).read_bytes())
-        except (OSError, ValueError):
+        except OSError, ValueError:
             content = None
         is_foreign = isinstance(content, dict | list) and content and "pcgen_tf" not in content
         if not is_foreign or any((folder / name).exists() for name in companions):

@@ -9,18 +9,17 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from typing import TypeVar
 
 from pcgen_tf.cores import usable_cores
 from pcgen_tf.errors import ResultError
 
-_Item = TypeVar("_Item")
-_Result = TypeVar("_Result")
 _MOST_IN_TASK, _TASKS_AHEAD = 16, 3
 _PR_SET_PDEATHSIG = 1
 
 
-def in_order(work: Callable[[_Item], _Result], items: Sequence[_Item]) -> Iterator[_Result]:
+def in_order[Item, Result](
+    work: Callable[[Item], Result], items: Sequence[Item]
+) -> Iterator[Result]:
     """Works like `map`. Only a few results wait at a time, so memory does not grow."""
     # The first is done here, so that the workers inherit whatever library it imports.
     yield from map(work, items[:1])
@@ -35,7 +34,7 @@ def in_order(work: Callable[[_Item], _Result], items: Sequence[_Item]) -> Iterat
         yield from map(work, rest)
         return
     size = max(1, min(_MOST_IN_TASK, len(rest) // (16 * cores)))
-    waiting = collections.deque[Future[list[_Result]]]()
+    waiting = collections.deque[Future[list[Result]]]()
     forking = multiprocessing.get_context("fork")
     pool = ProcessPoolExecutor(cores, forking, initializer=_start_worker, initargs=(os.getpid(),))
     try:
@@ -63,5 +62,5 @@ def _start_worker(parent: int) -> None:
         os._exit(1)
 
 
-def _each(work: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:
+def _each[Item, Result](work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     return list(map(work, items))

@@ -81,7 +81,7 @@ def _draw_bridge(density: np.ndarray, start: np.ndarray, end: np.ndarray, blur: 
     reach = int(3 * blur) + 1
     low = np.maximum(np.minimum(start, end) - reach, 0)
     high = np.minimum(np.maximum(start, end) + reach + 1, density.shape)
-    box, span = tuple(map(slice, low, high)), end - start
+    box, span = tuple(map(slice, low, high, strict=True)), end - start
     offsets = np.moveaxis(np.indices(high - low), 0, -1) + low - start
     along = np.clip(offsets @ span / (span @ span), 0, 1)
     squared = np.square(offsets - along[..., None] * span).sum(axis=-1)

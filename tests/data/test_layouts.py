@@ -1,5 +1,4 @@
 import json
-import sys
 from pathlib import Path
 
 import h5py
@@ -169,7 +168,6 @@ def test_an_endless_dataset_is_refused():
         data.load(tf.data.Dataset.from_tensor_slices(surfaces(3, 10)).repeat())
 
 
-@pytest.mark.skipif(sys.version_info >= (3, 12), reason="tensorflow-graphics needs Python 3.11")
 @pytest.mark.parametrize("name", ["modelnet40", "shapenet"])
 def test_the_datasets_of_tensorflow_graphics_on_their_own_fakes(name, tmp_path, monkeypatch):
     import tensorflow_datasets as tfds

@@ -23,7 +23,7 @@ list(workers.in_order(work, range(9)))
 def is_running(process_id):
     try:
         status = Path(f"/proc/{process_id}/status").read_text()
-    except (FileNotFoundError, ProcessLookupError):
+    except FileNotFoundError, ProcessLookupError:
         return False
     return "zombie" not in status
 

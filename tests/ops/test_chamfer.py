@@ -68,7 +68,7 @@ def test_gradients_of_both_clouds(mode, squared):
 @pytest.mark.usefixtures("either_way")
 @pytest.mark.parametrize("size", [30, 600])
 def test_values_and_two_orders_of_gradients_match_tensorflow_graphics(mode, size):
-    graphics = pytest.importorskip("tensorflow_graphics.nn.loss.chamfer_distance")
+    from tensorflow_graphics.nn.loss import chamfer_distance as graphics
 
     def two_orders(distance, a, b):
         def penalty(a, b):
@@ -102,7 +102,7 @@ def test_touching_points_have_finite_gradients(mode):
 @pytest.mark.parametrize("padding", [0.0, -1.0, np.nan])
 def test_lengths_pad_values_and_ragged_clouds_agree(mode, padding):
     clouds, b = [surface(size, size) for size in (1, 9, 20)], tf.constant(surfaces(3, 11, 2))
-    expected = list(map(references.chamfer, clouds, b))
+    expected = list(map(references.chamfer, clouds, b, strict=True))
     ragged = tf.RaggedTensor.from_row_lengths(np.concatenate(clouds), [1, 9, 20])
     padded = ragged.to_tensor(padding)
     scattered = tf.gather(padded, np.random.default_rng(0).permutation(20), axis=1)

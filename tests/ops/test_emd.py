@@ -42,7 +42,9 @@ def test_hard_inputs_have_right_values_and_finite_gradients(mode):
     a, b = np.stack(list(hard_pairs(surface(600, 1), surface(600, 2)).values()), axis=1)
     compute = mode(partial(value_and_gradients, ops.earth_movers_distance))
     values, gradients = compute(tf.constant(a), tf.constant(b))
-    assert_allclose(values, list(map(references.exact_emd, a, b)), rtol=0.01, atol=1e-6)
+    assert_allclose(
+        values, list(map(references.exact_emd, a, b, strict=True)), rtol=0.01, atol=1e-6
+    )
     assert np.isfinite(gradients).all()
 
 
@@ -65,7 +67,7 @@ def test_ragged_pairs_of_equal_sizes(mode):
     a, b = ([surface(size, seed) for size in (3, 40)] for seed in (1, 2))
     ragged = [tf.RaggedTensor.from_row_lengths(np.concatenate(x), [3, 40]) for x in (a, b)]
     costs = mode(partial(ops.earth_movers_distance, tolerance=0))(*ragged)
-    assert_allclose(costs, list(map(references.exact_emd, a, b)), rtol=1e-5)
+    assert_allclose(costs, list(map(references.exact_emd, a, b, strict=True)), rtol=1e-5)
 
 
 @pytest.mark.parametrize(

@@ -97,7 +97,12 @@ def _order(
     if triangles_only and alike and (polygons.corners > 0).all():
         return None
 
-    names = map(words.text, words.line_starts[material_lines], words.line_lengths[material_lines])
+    names = map(
+        words.text,
+        words.line_starts[material_lines],
+        words.line_lengths[material_lines],
+        strict=True,
+    )
     _, numbers = np.unique(["", *names], return_inverse=True)
     in_force = numbers[np.searchsorted(material_lines, face_lines)]
     _, first_faces, materials = np.unique(in_force, return_index=True, return_inverse=True)
