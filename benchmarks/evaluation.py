@@ -1,9 +1,10 @@
 """Times the set metrics beside their peers on all pairs, whose time is taken from a sample.
 
-python -m benchmarks.evaluation SHAPES.h5 [--only usual collapsed large]
+python -m benchmarks.evaluation SHAPES.h5 [--only usual collapsed large protocols]
 """
 
 import argparse
+import functools
 import resource
 import time
 from collections.abc import Iterator
@@ -19,6 +20,7 @@ from benchmarks.common import print_table, times_over
 from benchmarks.cpu import time_beside, wall_time
 from pcgen_tf import metrics, ops
 from pcgen_tf.cores import usable_cores
+from pcgen_tf.metrics import distances
 
 SHAPES, POINTS = 250, 2048
 PAIRS = SHAPES * (2 * SHAPES - 1)
@@ -74,19 +76,39 @@ def collapsed_rows(dense: np.ndarray) -> Iterator[list[str]]:
             yield [f"{name}: {group}", f"{taken:.1f} s", "usual", times_over(taken, base)]
 
 
-def large_rows(dense: np.ndarray) -> Iterator[list[str]]:
+def stretched(dense: np.ndarray, count: int) -> np.ndarray:
     """Stretched copies, with other points, stand in for more shapes."""
     rng = np.random.default_rng(0)
-    clouds = np.stack([rng.permutation(dense[k % len(dense)])[:POINTS] for k in range(5000)])
-    clouds = rng.permutation(clouds * rng.uniform(0.8, 1.2, (5000, 1, 3)).astype(np.float32))
+    clouds = np.stack([rng.permutation(dense[k % len(dense)])[:POINTS] for k in range(count)])
+    return rng.permutation(clouds * rng.uniform(0.8, 1.2, (count, 1, 3)).astype(np.float32))
+
+
+def large_rows(dense: np.ndarray) -> Iterator[list[str]]:
+    clouds = stretched(dense, 5000)
+    some = functools.partial(distances.Chamfer(clouds).all_pairs, range(512), range(512, 1024))
+    # A table across the sets, and half of one within each.
+    whole = wall_time(some) / 1e3 * 2 * (2500 / 512) ** 2
+    yield ["2,500 against 2,500: all Chamfer pairs", f"{whole:.0f} s", "", ""]
     for group in ("cd", "emd"):
         taken = seconds(clouds[:2500], clouds[2500:], group)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
         yield [f"2,500 against 2,500: {group}", f"{taken:.0f} s", "peak memory", f"{peak:.1f} GB"]
 
 
+def protocol_rows(dense: np.ndarray) -> Iterator[list[str]]:
+    clouds, count = stretched(dense, 800), 400
+    for name, protocol in metrics.PROTOCOLS.items():
+        taken = seconds(clouds[:count], clouds[count:], "emd", protocol=name)
+        some = functools.partial(ops.approx_match_cost, clouds[:64], clouds[-64:], protocol.squared)
+        # Within a set, both orders count.
+        whole = wall_time(some) / 1e3 / 64 * count * (3 * count - 2)
+        theirs = f"{whole:,.0f} s ({times_over(whole, taken)})"
+        yield [f"400 against 400: {name}", f"{taken:.0f} s", "our op on all pairs", theirs]
+
+
 def main() -> None:
     works = {"usual": usual_rows, "collapsed": collapsed_rows, "large": large_rows}
+    works["protocols"] = protocol_rows
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shapes", type=Path)
     parser.add_argument("--only", nargs="+", choices=works, default=list(works))

@@ -26,6 +26,9 @@ struct PcgenStream {
 // The instruction set that the CPU kernels use: "avx512", "avx2" or "baseline".
 PCGEN_API const char* pcgen_instruction_set();
 PCGEN_API const char* pcgen_use_instruction_set(const char* name);
+// Until SIGINT gets another handler, that signal also makes a CPU kernel fail that would go on for
+// long after it. The present handler is still called.
+PCGEN_API const char* pcgen_watch_for_interrupts();
 // The compute capabilities that there is PTX for, such as "6.0 8.0". Empty in a CPU-only build.
 PCGEN_API const char* pcgen_cuda_targets();
 

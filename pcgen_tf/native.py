@@ -4,6 +4,7 @@ import ctypes
 import functools
 import importlib.metadata
 import math
+import signal
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +37,12 @@ def call_kernels(name: str, *arguments: Any) -> str:
     function = _kernels()[name]
     function.restype = ctypes.c_char_p
     return str((function(*arguments) or b"").decode())
+
+
+def let_ctrl_c_stop_kernels() -> None:
+    """Python would wait for a kernel to end. A program with a handler of its own is left alone."""
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        call_kernels("pcgen_watch_for_interrupts")
 
 
 def nearest_rows(queries: np.ndarray, points: np.ndarray, count: int) -> np.ndarray:

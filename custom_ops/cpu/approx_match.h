@@ -48,6 +48,7 @@ class SoftMatching {
     std::vector<int> near(cloud.levels[0].size() * kTile);
 
     for (size_t i = 0; i < sources_.size(); ++i) {
+      if (i % 256 == 0) StopIfInterrupted();
       if (supply_[i] == 0) continue;
       const float* position = sources_[i].position;
       const Points source = Splat(position[0], position[1], position[2]);

@@ -34,6 +34,8 @@ std::atomic<const InstructionSet*>& InUse() {
 
 }  // namespace
 
+const char* pcgen_watch_for_interrupts() { return StatusOf(WatchForInterrupts); }
+
 const char* pcgen_instruction_set() { return InUse().load()->name; }
 
 const char* pcgen_use_instruction_set(const char* name) {

@@ -45,11 +45,13 @@ class Auction {
     std::vector<int> waiting(size_);
     for (int i = 0; i < size_; ++i) waiting[i] = i;
     int64_t patience = int64_t{schedule.kPatience} * size_;
-    for (int count = size_; count > 0;) {
+    for (int count = size_, rounds = 0; count > 0;) {
       if ((patience -= count) < 0) schedule.Hurry(), patience = size_;
+      if (++rounds % kRoundsBetweenChecks == 0) StopIfInterrupted();
       const float epsilon = schedule.epsilon();
       int evicted = 0;
       for (int turn = 0; turn < count; ++turn) {
+        if (turn % kBidsBetweenChecks == kBidsBetweenChecks - 1) StopIfInterrupted();
         const int bidder = waiting[turn];
         const auto [object, best, second] = Choose(bidder);
         market_.SetPrice(object, RaisedPrice(market_.price(object), best, second, epsilon));
@@ -73,6 +75,7 @@ class Auction {
   std::vector<float> Cheapest(const std::vector<Row>& cloud) const {
     std::vector<float> values(cloud.size());
     for (size_t i = 0; i < cloud.size(); ++i) {
+      if (i % kBidsBetweenChecks == 0) StopIfInterrupted();
       int tile = last_choices_[i * size_ / cloud.size()] / kTile;
       values[i] = market_.Cheapest(cloud[i], &tile);
     }
@@ -87,6 +90,7 @@ class Auction {
 
  private:
   static constexpr int kNobody = -1;
+  static constexpr int kBidsBetweenChecks = 1024, kRoundsBetweenChecks = 16;
 
   static std::vector<Row> Thinned(const std::vector<Row>& rows, AuctionLevel level) {
     std::vector<Row> kept(level.size);

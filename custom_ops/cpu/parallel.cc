@@ -9,6 +9,8 @@
 #include <system_error>
 #include <thread>
 
+#include "interruption.h"
+
 namespace pcgen::cpu {
 namespace {
 
@@ -18,8 +20,10 @@ class Job {
       : count_(count), unfinished_(count), task_(task) {}
 
   void Work() {
+    const Interruption::Scope scope(interruption_);
     for (int index = next_++; index < count_; index = next_++) {
       try {
+        interruption_.Check();
         task_(index);
       } catch (...) {
         const std::lock_guard lock(mutex_);
@@ -39,6 +43,7 @@ class Job {
   }
 
  private:
+  const Interruption interruption_ = Interruption::OfThisCall();
   const int count_;
   std::atomic<int> next_ = 0, unfinished_;
   const std::function<void(int)>& task_;
@@ -53,6 +58,10 @@ void Help(void* argument) {
 }
 
 }  // namespace
+
+void StopIfInterrupted() { Interruption::OfThisCall().Check(); }
+
+void WatchForInterrupts() { Interruption::Watch(); }
 
 PcgenThreads NewThreads(int count) {
   const auto start = [](void*, void (*work)(void*), void* argument) {

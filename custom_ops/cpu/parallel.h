@@ -16,4 +16,8 @@ PcgenThreads NewThreads(int count);
 // that has not started, so it is safe on a thread of the pool itself.
 void ParallelFor(const PcgenThreads& threads, int count, const std::function<void(int)>& task);
 
+// For long tasks: throws if their call should end, as interruption.h says.
+void StopIfInterrupted();
+void WatchForInterrupts();
+
 }  // namespace pcgen::cpu

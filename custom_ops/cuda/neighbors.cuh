@@ -14,7 +14,8 @@ struct alignas(16) Panel {
   // The padding spreads a point's channels over the banks.
   float channels[kChannelsAtOnce][kRows + 4];
 
-  __device__ void Fill(const PcgenFeatures& features, int item, int first_point, int first_channel) {
+  __device__ void Fill(const PcgenFeatures& features, int item, int first_point,
+                       int first_channel) {
     const int channel = threadIdx.x % kChannelsAtOnce;
     if (first_channel + channel >= features.width) return;
 #pragma unroll

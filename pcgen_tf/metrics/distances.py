@@ -9,17 +9,22 @@ import tensorflow as tf
 
 from pcgen_tf import ops
 from pcgen_tf.cores import usable_cores
-from pcgen_tf.metrics.search import GUESSED, SOLVED, Table
+from pcgen_tf.metrics.chamfer_bounds import chamfer_bounds
+from pcgen_tf.metrics.search import BOUNDED, GUESSED, SOLVED, Table
 from pcgen_tf.ops import gpu_check, set_kernels
 from pcgen_tf.ops.set_kernels import Solved
 from pcgen_tf.progress import progress_bar
 
-# A call cannot be interrupted, so each is kept to about a second.
+# Each call is kept to about a second, so that progress shows.
 _SOLVED_POINTS_PER_CORE, _GPU_POINTS = 2**17, 2**22
 _POOLED_POINTS, _TARGETS_PER_CORE = 2**20, 128
 # As shares of a solve.
 _BOUND_WORK, _LOOKALIKE_WORK = 0.1, 0.03
 _POINTS_WORTH_BOUNDING = 96
+_APPROX_ROUNDING = 1e-3
+# Chamfer's bounds pay from so many points, and pairs for each cloud. A pair solved by itself costs
+# as much as a dozen in a whole table.
+_CHAMFER_POINTS, _CHAMFER_PAIRS_EACH, _MOST_CHAMFER_OPEN = 512, 120, 0.06
 
 
 def on_gpu() -> bool:
@@ -72,18 +77,45 @@ class Distance:
 
 
 class Chamfer(Distance):
-    """All pairs, exactly: that is quicker than any bound."""
+    """In its tables, the least value of each row and of each column is solved already."""
 
     def table(self, rows: range, columns: range, label: str = "") -> Table:
-        a, b = self.clouds[rows.start : rows.stop], self.clouds[columns.start : columns.stop]
+        points, pairs_each = (
+            self.clouds.shape[1],
+            len(rows) * len(columns) / (len(rows) + len(columns)),
+        )
+        if not self._gpu and points >= _CHAMFER_POINTS and pairs_each >= _CHAMFER_PAIRS_EACH:
+            table = self._from_bounds(rows, columns, label)
+            if table is not None:
+                return table
+        return self._new_table(self.all_pairs(rows, columns, label), SOLVED, rows, columns)
+
+    def all_pairs(self, rows: range, columns: range, label: str = "") -> np.ndarray:
+        a, b = self._some(rows), self._some(columns)
         ways = 1 if self._gpu or rows == columns else 2
         with progress_bar(ways * len(a) * len(b), label, bool(label), delay=2) as bar:
             if self._gpu:
-                values = self._by_op(rows, columns, bar.update)
-            else:
-                there = _one_way(a, b, bar.update)
-                values = there + (there if rows == columns else _one_way(b, a, bar.update)).T
-        return self._new_table(values, SOLVED, rows, columns)
+                return self._by_op(rows, columns, bar.update)
+            there = _one_way(a, b, bar.update)
+            return np.asarray(there + (there if rows == columns else _one_way(b, a, bar.update)).T)
+
+    def _from_bounds(self, rows: range, columns: range, label: str) -> Table | None:
+        """Returns None if the bounds rule out too few pairs, as for a collapsed model."""
+        bounds = chamfer_bounds(self._some(rows), None if rows == columns else self._some(columns))
+        table = self._new_table(bounds, BOUNDED, rows, columns)
+        likeliest = np.zeros(bounds.shape, bool)
+        likeliest[np.arange(len(rows)), bounds.argmin(axis=1)] = True
+        likeliest[bounds.argmin(axis=0), np.arange(len(columns))] = True
+        table.solve_all(likeliest)
+        best = [each.nearest_solved().distances for each in (table, table.transposed())]
+        open_ = table.values <= np.maximum(best[0][:, None], best[1])
+        if open_.mean() > _MOST_CHAMFER_OPEN:
+            return None
+        table.solve_all(open_, label)
+        return table
+
+    def _some(self, places: range) -> np.ndarray:
+        return self.clouds[places.start : places.stop]
 
     def measure(self, a: tf.Tensor, b: tf.Tensor, cutoffs: np.ndarray) -> tuple[tf.Tensor, ...]:
         return (ops.chamfer_distance(a, b),) * 2
@@ -183,20 +215,46 @@ class EarthMovers(Distance):
 
 
 class ApproxMatch(Distance):
-    """The literature's stand-in for the EMD. It has no useful bound, and it is not symmetric."""
+    """The literature's stand-in for the EMD, which is not symmetric.
+
+    It moves all or nearly all of the mass, so the EMD's bounds give bounds on it too.
+    """
 
     def __init__(self, clouds: np.ndarray, squared: bool) -> None:
         super().__init__(clouds)
         self._squared = squared
         self._guide = EarthMovers(clouds, 0)
+        centre = clouds.mean(axis=(0, 1), dtype=np.float64)
+        self._radii = np.array([np.linalg.norm(x - centre, axis=1).max() for x in clouds])
 
     def table(self, rows: range, columns: range, label: str = "") -> Table:
-        # Below zero these rule nothing out, but still put the likely neighbours first.
-        order = self._guide.sliced_bounds(rows, columns)
-        table = self._new_table(order - order.max(), GUESSED, rows, columns)
+        spans = self._radii[rows, None] + self._radii[columns]
+        bounds = self._bounds_from(self._guide.sliced_bounds(rows, columns), spans)
+        table = self._new_table(bounds, GUESSED, rows, columns)
         # PointFlow puts the reference first, and within a set the cloud being labelled second.
         table.row_first = rows != columns
         return table
 
     def measure(self, a: tf.Tensor, b: tf.Tensor, cutoffs: np.ndarray) -> tuple[tf.Tensor, ...]:
         return (ops.approx_match_cost(a, b, self._squared),) * 2
+
+    def bound(self, pairs: np.ndarray, cutoffs: np.ndarray) -> np.ndarray | None:
+        spans = self._radii[pairs].sum(axis=1)
+        of_emd = np.sqrt(cutoffs) if self._squared else cutoffs + _left_behind(spans) * spans
+        bounds = self._guide.bound(pairs, of_emd)
+        return None if bounds is None else self._bounds_from(bounds, spans)
+
+    def _bounds_from(self, of_emd: np.ndarray, spans: np.ndarray) -> np.ndarray:
+        """No point of a pair is further than its span from any point of the other cloud."""
+        # With squares, a last round moves all that is left.
+        bounds = of_emd**2 if self._squared else of_emd - _left_behind(spans) * spans
+        return np.asarray(np.maximum(bounds * (1 - _APPROX_ROUNDING), 0), np.float32)
+
+
+def _left_behind(spans: np.ndarray) -> np.ndarray:
+    """Returns the greatest share of the mass that PointFlow's nine rounds may not move.
+
+    In a round of sharpness s, offers depart from the room that is left by a factor of at most
+    exp(s * span^2), so at most a share tanh(s * span^2 / 4) of them is turned down.
+    """
+    return np.asarray(np.prod([np.tanh(s * spans**2 / 4) for s in (16, 4, 1, 0.25)], axis=0))

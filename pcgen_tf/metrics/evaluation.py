@@ -191,7 +191,8 @@ def _neighbour_scores(
             distance = distances.EarthMovers(clouds[: scored[-1].stop], tolerance)
         scorer = NeighbourScores(distance, references, title if show else "")
         if novelty:
-            found = novelty_of(others[0], references, others[1], clouds, scorer.distances)
+            label = f"{title}, novelty: " if show else ""
+            found = novelty_of(others[0], references, others[1], clouds, label)
             if found.score is not None:
                 results[0]["novelty"], errors["novelty"] = found.score, found.standard_error
         for scores, each in zip(results, scored, strict=True):

@@ -33,10 +33,6 @@ class NeighbourScores:
             scores["1nna"] = float(np.mean(self._labelling(samples)[0]))
         return scores
 
-    def distances(self, rows: range, columns: range) -> np.ndarray:
-        """Returns a whole table, of a distance that solves all pairs."""
-        return self._table(rows, columns).values
-
     def standard_error(self, samples: range) -> float:
         """Estimates that of 1-NNA. Two clouds that are each other's nearest count as one."""
         right, nearest = self._labelling(samples)

@@ -1,11 +1,11 @@
 """How new samples are: 0 for resampled training shapes, and 1 for held-out ones."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from pcgen_tf.errors import InputError
+from pcgen_tf.metrics.distances import Chamfer
 from pcgen_tf.metrics.sets import by_batch
 from pcgen_tf.ops.noise import sampling_noise
 
@@ -29,13 +29,16 @@ def novelty_of(
     references: range,
     training: range,
     clouds: np.ndarray,
-    table: Callable[[range, range], np.ndarray],
+    label: str = "",
 ) -> Novelty:
     """Places the samples' distance to the nearest training shape between those two ends.
 
-    The three ranges are places in `clouds` [n, N, 3], and `table` gives their Chamfer distances.
+    The three ranges are places in `clouds` [n, N, 3], and `label` heads the progress.
     """
-    of_samples, of_references = table(samples, training), table(references, training)
+    chamfer = Chamfer(clouds)
+    of_samples, of_references = (
+        chamfer.table(x, training, label).values for x in (samples, references)
+    )
     if np.median(of_references.min(axis=1)) == 0:
         raise InputError(
             "Most references are also training shapes, so novelty has nothing to compare with. "
@@ -43,7 +46,7 @@ def novelty_of(
         )
     noise = by_batch(sampling_noise, clouds[training.start : training.stop], points=2**16)
     # A copy lies as far from the other shapes as its original does, and its noise away from that.
-    of_copies = table(training[:_MOST_COPIES], training).copy()
+    of_copies = chamfer.all_pairs(training[:_MOST_COPIES], training, label)
     np.fill_diagonal(of_copies, 0)
     of_copies = np.where(of_copies < noise / 4, noise, of_copies)
 

@@ -97,6 +97,6 @@ class Report:
             spread = format(self.spreads[key], rough) if self.spreads else ""
             rows.append([name, shown, spread, floor, reading])
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        table = ["  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows]
         facts = [f"{key}: {value}" for key, value in self.protocol.items() if value is not None]
         return as_lines([*table, "", *facts, *(f"warning: {each}" for each in self.warnings)])

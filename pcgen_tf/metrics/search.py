@@ -14,6 +14,7 @@ GUESSED, BOUNDED, SPENT, SOLVED = 0, 1, 4, 5
 _LOOKALIKE = 0.3
 # A distance is seldom more than this many times its bound. Only speed depends on these two.
 _USUAL_SHORTFALL = 1.12
+_SOLVED_AT_A_TIME = 4096
 
 
 class Solver(Protocol):
@@ -88,13 +89,29 @@ class Table:
         self._search(limits, True, label)
         return np.asarray(self._solved().min(axis=1) < limits)
 
+    def solve_all(self, wanted: np.ndarray, label: str = "") -> None:
+        """Solves the pairs that a mask names."""
+        wanted = wanted & (self.known != SOLVED)
+        if self._within and self.row_first is None:
+            wanted = np.triu(wanted | wanted.T)
+        rows, columns = np.nonzero(wanted)
+        with progress_bar(len(rows), label, bool(label), delay=2) as bar:
+            for first in range(0, len(rows), _SOLVED_AT_A_TIME):
+                some = (
+                    rows[first : first + _SOLVED_AT_A_TIME],
+                    columns[first : first + _SOLVED_AT_A_TIME],
+                )
+                count = len(some[0])
+                self._solve(*some, np.full(count, np.inf), [np.empty(0, int)] * count)
+                bar.update(count)
+
     def _solved(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         return np.where(self.known[rows] == SOLVED, self.values[rows], np.inf)
 
     def _search(self, limits: np.ndarray, any_will_do: bool, label: str) -> None:
         """Searches in rounds, so that the result does not depend on the threads' timing."""
         active = np.arange(len(self.rows))
-        with progress_bar(len(active), label, bool(label), delay=2) as bar:
+        with progress_bar(0, label, bool(label), delay=2) as bar:
             while True:
                 best = np.minimum(self._solved(active).min(axis=1), limits[active])
                 keys, known = self.values[active], self.known[active]
@@ -104,7 +121,11 @@ class Table:
                     # A pair that has passed its bound is the likeliest to end the search.
                     keys[known != GUESSED] = -np.inf
                 busy = undecided.any(axis=1)
-                bar.update(len(active) - int(busy.sum()))
+                # Rows end together, so progress is in pairs: of those that a first solve left open.
+                left = int(undecided.sum())
+                if np.isinf(best).any() or not bar.total:
+                    bar.total = left + bar.n
+                bar.update(bar.total - left - bar.n)
                 if not busy.any():
                     return
                 active = active[busy]

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from pcgen_tf.errors import InputError
+from pcgen_tf.native import let_ctrl_c_stop_kernels
 from pcgen_tf.ops.clouds import Clouds, Pairs, kernel_inputs, require
 from pcgen_tf.ops.eager import run_on
 from pcgen_tf.ops.gpu_check import checked_ops
@@ -100,6 +101,7 @@ def approx_match_cost(a: Any, b: Any, squared: bool = False) -> tf.Tensor:
         raise InputError("`approx_match_cost` takes no ragged clouds.")
     pairs = Pairs(Clouds.of("a", a), Clouds.of("b", b))
     _require_equal_sizes(pairs)
+    let_ctrl_c_stop_kernels()
     costs = checked_ops().pcgen_approx_match(*kernel_inputs(pairs.a, pairs.b)[:2], squared)
     return pairs.unflatten(costs)
 
@@ -109,6 +111,7 @@ def _match(
 ) -> Any:
     check_tolerance(tolerance)
     _require_equal_sizes(pairs)
+    let_ctrl_c_stop_kernels()
     return run_on(pairs, work, *cutoffs, tolerance=float(tolerance), reduction=reduction)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from pcgen_tf.cores import usable_cores
 from pcgen_tf.errors import ResultError
-from pcgen_tf.native import call_kernels
+from pcgen_tf.native import call_kernels, let_ctrl_c_stop_kernels
 
 _SLICES = 64
 _ADDRESS = ctypes.c_void_p
@@ -109,5 +109,6 @@ def _set(clouds: np.ndarray) -> _Set:
 
 
 def _run(name: str, *arguments: Any) -> None:
+    let_ctrl_c_stop_kernels()
     if failure := call_kernels(f"pcgen_{name}", *arguments, usable_cores()):
         raise ResultError(failure)

@@ -11,9 +11,11 @@ from scipy.spatial.distance import jensenshannon
 from pcgen_tf import data, metrics, ops
 from pcgen_tf.errors import InputError, ScoreWarning
 from pcgen_tf.metrics import distances
+from pcgen_tf.metrics.chamfer_bounds import chamfer_bounds
 from pcgen_tf.ops import set_kernels
 from pcgen_tf.ops.noise import sampling_noise
 from tests import references
+from tests.clouds import HARD_NAMES, hard_pairs
 
 CHAIRS = data.make_shapes("chair", 120, 1024)
 SAMPLES, REFERENCES, TRAINING = CHAIRS[:30, :64], CHAIRS[30:60, :64], CHAIRS[60:, :64]
@@ -84,6 +86,48 @@ def test_a_protocol_keeps_its_code_base_s_order_of_arguments(protocol):
     assert "approxmatch" in report.protocol["emd"]
 
 
+@pytest.mark.parametrize("squared", [False, True])
+@pytest.mark.parametrize("scale", [0.1, 1, 2, 30])
+def test_no_bound_passes_approxmatch(squared, scale):
+    hard = hard_pairs(*CHAIRS[:2, :128])
+    for clouds in CHAIRS[:6, :128], *map(np.stack, hard.values()):
+        clouds, places = np.float32(scale * clouds), range(len(clouds))
+        costs = ops.approx_match_cost(clouds[:, None], clouds[None], squared).numpy()
+        distance, pairs = distances.ApproxMatch(clouds, squared), np.argwhere(costs >= 0)
+        assert (distance.table(places[:1], places).values <= costs[:1] + 1e-9).all()
+        assert (distance.bound(pairs, np.full(len(pairs), np.inf)) <= costs.ravel() + 1e-9).all()
+
+
+@pytest.mark.parametrize("name", HARD_NAMES)
+def test_no_bound_passes_the_chamfer_distance(name):
+    clouds = np.float32([*hard_pairs(*CHAIRS[:2, :300])[name]])
+    exact = np.array([[references.chamfer(a, b) for b in clouds] for a in clouds])
+    assert (chamfer_bounds(clouds) <= exact).all()
+    assert (chamfer_bounds(clouds[:1], clouds) <= exact[:1]).all()
+
+
+@pytest.mark.parametrize("collapsed", [False, True])
+def test_chamfer_scores_from_bounds_equal_those_from_all_pairs(collapsed, monkeypatch):
+    stretched = CHAIRS[:, :512] * np.random.default_rng(0).uniform(0.6, 1.4, (len(CHAIRS), 1, 3))
+    samples, real, training = np.split(stretched, 3)
+    if collapsed:
+        samples = samples[:1] + 1e-3 * samples
+    score = functools.partial(
+        metrics.evaluate, samples, real, training=training, metrics="cd novelty"
+    )
+    expected, wholes, all_pairs = score(), [], distances.Chamfer.all_pairs
+    monkeypatch.setattr(distances, "_CHAMFER_PAIRS_EACH", 0)
+    monkeypatch.setattr(distances, "_MOST_CHAMFER_OPEN", 0.5)
+    monkeypatch.setattr(
+        distances.Chamfer, "all_pairs", lambda *a: wholes.append(a) or all_pairs(*a)
+    )
+    found = score()
+    for part in "scores", "standard_errors", "floor":
+        assert vars(found)[part] == pytest.approx(vars(expected)[part], rel=1e-4)
+    # Novelty needs one whole table in any case.
+    assert (len(wholes) > 1) == collapsed
+
+
 def test_within_a_set_the_labelled_cloud_is_approxmatch_s_second_argument():
     table = distances.ApproxMatch(SAMPLES[:5], False).table(range(5), range(5))
     columns, found = table.nearest()
@@ -111,7 +155,7 @@ def test_resampled_copies_are_not_novel_and_held_out_shapes_are(points):
 
 def test_sampling_noise_is_the_distance_between_two_samplings():
     dense = data.make_shapes("chair", 8, 4096)
-    expected = list(map(references.chamfer, dense[:, :1024], dense[:, -1024:]))
+    expected = list(map(references.chamfer, dense[:, :1024], dense[:, -1024:], strict=True))
     assert_allclose(sampling_noise(dense[:, :1024]), expected, rtol=0.15)
 
 
