@@ -54,6 +54,14 @@ def function_works(clouds: np.ndarray) -> Works:
     yield "VAE.sample_meshes, 4", lambda: vae.sample_meshes(4)
     yield "VAE.encode", lambda: vae.encode(clouds)
     yield "VAE.reconstruct", lambda: vae.reconstruct(clouds)
+    if points >= 256:
+        yield "VAE.complete, half a shape", lambda: vae.complete(clouds[0][clouds[0, :, 0] < 0])
+        yield "VAE.calibrate", lambda: vae.calibrate(*shapes.split(0.5))
+        yield "VAE.inspect", lambda: vae.inspect(clouds)
+    yield (
+        "data.load, aligned",
+        lambda: data.load(clouds[:MOST_SCORED], points, align=True).to_array(),
+    )
     yield "VAE.save", lambda: vae.save("vae.keras")
     yield "runs.load_model", lambda: pcg.runs.load_model("vae.keras")
     yield "export.export_decoder", lambda: pcg.export.export_decoder(vae, "exported")
@@ -84,13 +92,14 @@ def command_works(clouds: np.ndarray) -> Works:
         f"sample run -n {count} --out samples.npy",
         "evaluate run --reference new.npy",
         "reconstruct run --data set.h5 --split all --out decoded.npy",
+        "sample run -n 4 --format glb --out meshes",
         "interpolate run --out between.npy",
         "render files --out files.png",
         "export run --out exported",
     ):
         words = [PCGEN, *command.split()]
         yield (
-            f"pcgen {words[1]}",
+            f"pcgen {words[1]}" + (", 4 meshes" if "glb" in words else ""),
             lambda x=words: subprocess.run(x, check=True, capture_output=True),
         )
 

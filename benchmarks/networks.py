@@ -109,7 +109,7 @@ def apart(*arguments: Any) -> Result | None:
     with ProcessPoolExecutor(1, get_context("spawn")) as process:
         try:
             return process.submit(measure, *arguments).result()
-        except (BrokenProcessPool, tf.errors.ResourceExhaustedError):
+        except BrokenProcessPool, tf.errors.ResourceExhaustedError:
             return None
 
 

@@ -83,13 +83,13 @@ def _write_proved(
 def _naming_a_failure(problem: str) -> Iterator[None]:
     try:
         yield
-    except (ResultError, OSError):
+    except ResultError, OSError:
         raise
     # The errors of tracing, of the converters and of the runtimes share no narrower base.
     except Exception as error:
         reason = " ".join(str(error).split()).rpartition("failed:")[2]
         if lacking := re.findall(r"'tf\.(\w+)' op is neither", str(error)):
-            reason = f"it has no {' or '.join(sorted(set(lacking)))}."
+            reason = f"it lacks {', '.join(sorted(set(lacking)))} for the types that they get."
         raise ResultError(f"{problem}: {reason}") from error
 
 

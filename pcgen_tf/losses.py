@@ -12,6 +12,8 @@ from pcgen_tf.ops.clouds import Clouds
 from pcgen_tf.ops.emd import check_tolerance
 from pcgen_tf.ops.likelihood import LOG_WEIGHT, ROWS, log_likelihood
 
+__all__ = ["Blend", "Chamfer", "CloudLoss", "EarthMovers", "Likelihood"]
+
 
 class _AsGiven(keras.losses.Loss):
     """Weights and reduces distances that are already known."""

@@ -77,7 +77,7 @@ def test_info(capsys):
     assert pcgen("info") == 0
     facts = {line[:12].strip(): line[13:] for line in capsys.readouterr().out.splitlines()}
     assert facts["CPU kernels"] in ("avx512", "avx2", "baseline")
-    assert "CPU:0" in facts["Devices"]
+    assert facts["Computes on"] == "the CPU"
     assert facts["GPU check"]
 
 

@@ -1,6 +1,7 @@
 """The examples in the manual and in docstrings run, and the manual names every setting."""
 
 import doctest
+import itertools
 import re
 import shlex
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import keras
 import pytest
 
+import pcgen_tf
 from pcgen_tf import cli, data, metrics, ops
 from pcgen_tf.runs.config_files import all_keys
 from tests.test_runs import TINY
@@ -54,14 +56,29 @@ def commands_in(page):
     return [shlex.split(x, comments=True) for x in re.findall(r"^pcgen (.*)", blocks, re.MULTILINE)]
 
 
-def test_the_readme_s_commands_run(tmp_path, monkeypatch):
+@pytest.fixture
+def chairs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for seed, split in enumerate(["train", "test"]):
-        data.write_clouds(data.make_shapes("chair", 6, 64, seed), f"chairs/{split}")
-    commands = commands_in(ROOT / "README.md")
-    assert len(commands) > 3
-    for words in commands:
+    for seed, (split, count) in enumerate([("train", 6), ("test", 2)]):
+        data.write_clouds(data.make_shapes("chair", count, 64, seed), f"chairs/{split}")
+
+
+@pytest.mark.usefixtures("chairs")
+def test_the_commands_that_start_the_guides_run():
+    """They build on the README's run, and each runs once."""
+    pages = ["README.md", "docs/meshes.md", "docs/export.md", "docs/evaluation.md"]
+    commands = [tuple(words) for page in pages for words in commands_in(ROOT / page)]
+    # The rest of the last page needs a set of many categories.
+    commands = list(itertools.takewhile(lambda words: "fpd_mix" not in words, commands))
+    assert len(commands) > 15
+    for words in dict.fromkeys(commands):
         assert cli.main([*words, *TINY * (words[0] == "train")]) == 0, words
+
+
+@pytest.mark.usefixtures("chairs")
+def test_the_papers_commands_run():
+    for words in commands_in(ROOT / "docs" / "papers.md"):
+        assert cli.main([*words, *TINY[:2] * (words[0] == "train")]) == 0, words
 
 
 def test_the_page_on_scans_runs(tmp_path, monkeypatch):
@@ -86,6 +103,15 @@ def test_the_manual_s_commands_parse_and_its_links_lead_somewhere():
                 titles = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
                 anchors = [re.sub(r"[^\w -]", "", x.lower()).replace(" ", "-") for x in titles]
                 assert anchor in anchors, (page.name, file, anchor)
+
+
+@pytest.mark.parametrize("module", [*pcgen_tf.__all__, "export"])
+def test_one_page_lists_every_public_name(module):
+    page = (ROOT / "docs" / "api.md").read_text()
+    section = page.partition(f"## `{module}`")[2].partition("\n## ")[0]
+    assert [name for name in getattr(pcgen_tf, module).__all__ if f"`{name}`" not in section] == []
+    for name in re.findall(r"`(\w+)`", "".join(re.findall(r"^\|[^|]*", section, re.MULTILINE))):
+        assert hasattr(getattr(pcgen_tf, module), name) or hasattr(pcgen_tf.models.VAE, name)
 
 
 def test_every_setting_is_documented():

@@ -5,13 +5,19 @@ from functools import partial
 import keras
 import numpy as np
 import pytest
+import trimesh
+from ai_edge_litert.interpreter import Interpreter
+from onnxruntime import InferenceSession
+from scipy.spatial import KDTree
+from skimage.measure import marching_cubes
 from tensorflow.core.protobuf import saved_model_pb2
 
 import pcgen_tf as pcg
 from pcgen_tf.errors import InputError, ResultError
 from pcgen_tf.models.priors import PRIORS
 from tests.clouds import surfaces
-from tests.models.small import LATENTS, POINTS, small
+from tests.exports import spoil
+from tests.models.small import LATENTS, POINTS, small, small_parts
 from tests.networks.small import CRITICS, GENERATORS, small_critic, small_generator
 from tests.processes import run_python
 
@@ -70,11 +76,18 @@ CONSUMER = """
         session = onnxruntime.InferenceSession(f"{name}/{part}.onnx")
         results.append(session.run(["z" if part == "encoder" else "points"], inputs))
     assert "tensorflow" not in sys.modules
+    from ai_edge_litert.interpreter import Interpreter
+
+    for (name, part, inputs), found in zip(calls, results):
+        if part == "sampler" and "graph" not in name:
+            run = Interpreter(f"{name}/sampler.tflite").get_signature_runner()
+            found.append(run(**inputs)["points"])
     import tensorflow as tf
 
     loaded = {name: tf.saved_model.load(f"{name}/saved_model") for name in {x[0] for x in calls}}
     for (name, part, inputs), found in zip(calls, results):
-        for signature in [part, "serving_default"][: 1 + (part == "decoder")]:
+        default = "sampler" if "sampler" in loaded[name].signatures else "decoder"
+        for signature in [part, "serving_default"][: 1 + (part == default)]:
             outputs = loaded[name].signatures[signature](**inputs)
             found.append(outputs["z" if part == "encoder" else "points"].numpy())
     Path("results").write_bytes(pickle.dumps(results))
@@ -120,7 +133,8 @@ def test_the_signatures_are_those_that_tensorflow_serving_expects(tmp_path):
     (graph,) = saved.meta_graphs
     assert graph.meta_info_def.tags == ["serve"]
     for name, given, made in [
-        ("serving_default", "z", "points"),
+        ("serving_default", "noise", "points"),
+        ("prior", "noise", "z"),
         ("decoder", "z", "points"),
         ("sampler", "noise", "points"),
         ("encoder", "points", "z"),
@@ -136,7 +150,7 @@ def test_an_encoder_that_needs_our_ops_does_not_stop_the_decoder_s_export(tmp_pa
     model = pcg.models.AutoEncoder(encoder=encoder, decoder=small_generator("fc"))
     with pytest.warns(UserWarning, match="PcgenFarthest.*no encoder"):
         manifest = pcg.export.export_decoder(model, tmp_path)
-    assert manifest["files"] == ["saved_model", "decoder.onnx"]
+    assert manifest["files"] == ["decoder.onnx", "saved_model", "solid.onnx"]
     assert not (tmp_path / "encoder.onnx").exists()
 
 
@@ -148,6 +162,7 @@ def test_a_plain_autoencoder_gets_no_sampler_and_nothing_is_overwritten(tmp_path
         "saved_model",
         "decoder.onnx",
         "encoder.onnx",
+        "solid.onnx",
         "manifest.json",
     }
 
@@ -159,10 +174,55 @@ def test_a_file_that_would_not_load_is_an_error_and_leaves_nothing(tmp_path):
 
 
 def test_a_file_with_other_answers_is_an_error(tmp_path, monkeypatch):
-    formats, right = pcg.export.formats, pcg.export.formats.open_onnx
-    monkeypatch.setattr(formats, "open_onnx", lambda *where: lambda z: 1.01 * right(*where)(z=z))
-    with pytest.raises(ResultError, match=r"decoder\.onnx differs from Keras"):
+    spoil(monkeypatch, "ONNX", "points", lambda points: 1.01 * points)
+    with pytest.raises(ResultError, match=r"sampler\.onnx differs from Keras"):
         pcg.export.export_decoder(small(), tmp_path)
+
+
+def test_a_wrong_tflite_file_or_solid_is_left_out(tmp_path, monkeypatch):
+    spoil(monkeypatch, "TFLITE", "points", lambda points: 1.01 * points)
+    spoil(monkeypatch, "ONNX", "field", lambda field: field + 0.5)
+    with pytest.warns(UserWarning, match="differs from") as warned:
+        pcg.export.export_decoder(small(), tmp_path)
+    for name in "solid.onnx", "sampler.tflite":
+        assert any(f"has no {name}" in str(each.message) for each in warned)
+        assert not (tmp_path / name).exists()
+
+
+def test_the_default_model_gives_a_phone_its_samples_and_an_app_their_meshes(tmp_path):
+    model = small_parts(normalization="centered", frame=[[3, 0, -2], 30])
+    model.fit(30 * surfaces(8, POINTS), verbose=0)
+    pcg.export.export_decoder(model, tmp_path)
+    noise = model.noise(3, seed=7)
+    points = Interpreter(str(tmp_path / "sampler.tflite")).get_signature_runner()(noise=noise)
+    assert np.quantile(np.abs(points["points"] - model.sample(3, seed=7)), 0.98) < 1e-3
+
+    z = np.asarray(model.latents_from(noise))
+    fields, boxes = InferenceSession(tmp_path / "solid.onnx").run(["field", "box"], {"z": z})
+    cloud = model.sample(3, seed=7, num_points=20_000)[-1]
+    vertices, faces, *_ = marching_cubes(fields[-1], 0, gradient_direction="ascent")
+    vertices = boxes[-1, 0] + vertices / (len(fields[-1]) - 1) * np.ptp(boxes[-1], axis=0)
+    assert trimesh.Trimesh(vertices, faces, process=False).is_volume
+    assert KDTree(cloud).query(vertices)[0].max() < 0.03 * np.linalg.norm(np.ptp(cloud, axis=0))
+
+
+def test_the_solid_of_a_sphere_s_points_is_a_ball():
+    directions = np.random.default_rng(0).standard_normal((1, 2**16, 3))
+    radii, centre = np.array([3, 2, 1]), np.array([5, -4, 0])
+    cloud = centre + radii * directions / np.linalg.norm(directions, axis=2, keepdims=True)
+    (field,), ((low, high),) = map(np.array, pcg.export.solid.solid_of(np.float32(cloud)))
+    places = low + np.moveaxis(np.indices(field.shape), 0, -1) / (len(field) - 1) * (high - low)
+    reach = np.linalg.norm((places - centre) / radii, axis=-1)
+    assert (field[reach < 0.99] > 0).all()
+    assert (field[reach > 1.12] < 0).all()
+
+
+def test_float64_shapes_get_no_tflite_file_and_say_why(tmp_path):
+    with pytest.warns(UserWarning, match="float64, which LiteRT lacks"):
+        manifest = pcg.export.export_decoder(
+            small(normalization="dataset", frame=[[4e6, 0, 0], 30]), tmp_path
+        )
+    assert "sampler.onnx" in manifest["files"]
 
 
 def test_our_own_ops_are_kept_out_of_exports(tmp_path):
@@ -177,17 +237,11 @@ def test_our_own_ops_are_kept_out_of_exports(tmp_path):
 def test_a_network_that_picks_neighbours_is_judged_by_every_point(
     wrong_shapes, tmp_path, monkeypatch
 ):
-    right = pcg.export.formats.open_onnx
+    def with_one_point_moved(points):
+        points[-wrong_shapes:, 0] += 0.5 * (len(points) > 1)
+        return points
 
-    def with_one_point_moved(path):
-        def run(**inputs):
-            points = right(path)(**inputs)
-            points[-wrong_shapes:, 0] += 0.5 * (len(points) > 1)
-            return points
-
-        return run
-
-    monkeypatch.setattr(pcg.export.formats, "open_onnx", with_one_point_moved)
+    spoil(monkeypatch, "ONNX", "points", with_one_point_moved)
     model = MODELS["gan graph"]()
     if wrong_shapes == 5:
         with pytest.raises(ResultError, match=r"differs from Keras by 0\.5"):

@@ -48,7 +48,7 @@ def test_clouds_of_different_sizes_reach_the_loss_through_fit(form, jit_compile)
         )
     else:
         history = model.fit(CODES, targets, batch_size=2, verbose=0)
-    expected = np.mean(list(map(references.chamfer, clouds, model(CODES))))
+    expected = np.mean(list(map(references.chamfer, clouds, model(CODES), strict=True)))
     assert_allclose(history.history["loss"], [expected], rtol=1e-5)
 
 

@@ -59,6 +59,8 @@ def test_one_seed_gives_one_run_with_its_config_and_logs(tmp_path):
     assert set(training.PluginTagToContent("scalars")) == terms | {"learning_rate"}
     assert set(training.PluginTagToContent("images")) == {"samples", "reconstructions"}
     assert "samples_3d_VERTEX" in training.PluginTagToContent("mesh")
+    for tag in *terms, "learning_rate", "samples", "reconstructions":
+        assert training.SummaryMetadata(tag).summary_description
 
 
 def test_the_best_epoch_is_kept_though_its_save_was_put_off(tmp_path):

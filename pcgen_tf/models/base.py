@@ -337,7 +337,7 @@ class Trainable(Placed):
         """Lists by name the parts that `start_from` takes over."""
         raise NotImplementedError
 
-    def start_from(self, other: "Trainable") -> None:
+    def start_from(self, other: Trainable) -> None:
         """Takes over another model's networks, to fine-tune them. All else stays this model's own.
 
         So the first `fit` learns the units, the up axis and the prior from the new shapes.

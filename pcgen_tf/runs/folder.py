@@ -171,7 +171,7 @@ def _marker(folder: Path) -> dict[str, Any]:
     try:
         marker: dict[str, Any] = json.loads((folder / MARKER).read_bytes())
         newer = marker["format_version"] > FORMAT_VERSION
-    except (FileNotFoundError, ValueError, TypeError, KeyError):
+    except FileNotFoundError, ValueError, TypeError, KeyError:
         raise InputError(f"{folder} is not a run folder: it has no readable {MARKER}.") from None
     if newer:
         raise InputError(

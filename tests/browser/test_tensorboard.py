@@ -49,4 +49,3 @@ def test_shapes_show_in_3d(page, address, card):
     # It draws once its points have come.
     page.wait_for_load_state("networkidle")
     assert_well_framed(view)
-    page.screenshot(path=f"/tmp/tb{card}.png")

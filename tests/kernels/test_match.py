@@ -105,7 +105,7 @@ def test_known_values(kernels, at_most, known_pairs, tolerance):
         pytest.skip("too large to emulate, or for racecheck")
     a, b, known = known_pairs
     indices, bounds = kernels.match(a, b, tolerance).results()
-    costs = list(map(references.matching_cost, a, b, indices))
+    costs = [references.matching_cost(*each) for each in zip(a, b, indices, strict=True)]
     assert_allclose(costs, known["emd"], rtol=tolerance)
     for pair, optimum in enumerate(known["emd"]):
         assert_proved(a[pair], b[pair], indices[pair], bounds[pair], tolerance, optimum + 5e-9)

@@ -53,7 +53,7 @@ def test_evaluate_predict_and_summary(kind, capsys):
 def test_logs_are_weighted_means_over_clouds_and_not_over_batches():
     model, weights = small(models.AutoEncoder), np.arange(10.0)
     model.compile(loss=losses.Chamfer())
-    each = list(map(references.chamfer, CLOUDS, model.reconstruct(CLOUDS)))
+    each = list(map(references.chamfer, CLOUDS, model.reconstruct(CLOUDS), strict=True))
     assert_allclose(model.evaluate(CLOUDS, batch_size=4, verbose=0)[0], np.mean(each), rtol=1e-5)
     weighted = model.evaluate(CLOUDS, CLOUDS, batch_size=4, sample_weight=weights, verbose=0)
     assert_allclose(weighted[0], np.average(each, weights=weights), rtol=1e-5)

@@ -17,6 +17,7 @@ from pcgen_tf.models.priors import Posteriors
 from pcgen_tf.models.step import Step
 from pcgen_tf.models.warping import warped
 from tests.clouds import surfaces
+from tests.exports import spoil
 from tests.models.small import POINTS, assert_same_weights, small, small_parts
 
 SIZE, WIDTHS = 256, (0.05, 0.1, 0.15, 0.2)
@@ -134,11 +135,8 @@ def test_its_export_gives_the_same_shapes_at_another_density(trained, alike_ends
 
 
 def test_an_export_in_which_many_points_move_is_an_error(trained, tmp_path, monkeypatch):
-    right = pcg.export.formats.open_onnx
     moved = 0.01 * (np.arange(SIZE) < 5)[:, None]
-    monkeypatch.setattr(
-        pcg.export.formats, "open_onnx", lambda at: lambda z: right(at)(z=z) + moved
-    )
+    spoil(monkeypatch, "ONNX", "points", lambda points: points + moved)
     with pytest.raises(ResultError, match="differs from Keras"):
         pcg.export.export_decoder(trained, tmp_path / "out")
 

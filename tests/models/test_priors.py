@@ -58,7 +58,8 @@ def test_a_conditional_model_samples_saves_and_exports_by_category(kind, tmp_pat
         model.prior.description,
     )
     sampler = pcg.export.formats.open_onnx(tmp_path / "out" / "sampler.onnx")
-    assert_allclose(sampler(noise=model.noise(3, 0), label=np.ones(3, np.int64)), chairs, atol=1e-5)
+    made = sampler(noise=model.noise(3, 0), label=np.ones(3, np.int64))
+    assert_allclose(made["points"], chairs, atol=1e-5)
 
 
 def test_the_flow_s_samples_vary_a_little_more_than_the_codes():

@@ -195,7 +195,9 @@ def test_each_generator_trains_in_a_gan_and_a_vae_and_exports(name, tmp_path):
         assert 0 < np.abs(model.sample(2, seed=0) - before).max() < np.inf
     size = 70 if name == "deform" else None
     pcg.export.export_decoder(gan, tmp_path, size)
-    exported = pcg.export.formats.open_onnx(tmp_path / "sampler.onnx")(noise=gan.noise(3, 1))
+    exported = pcg.export.formats.open_onnx(tmp_path / "sampler.onnx")(noise=gan.noise(3, 1))[
+        "points"
+    ]
     assert np.median(np.abs(exported - gan.sample(3, 1, num_points=size))) < 1e-5
     assert exported.shape == (3, size or 256, 3)
 

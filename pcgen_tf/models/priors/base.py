@@ -22,7 +22,7 @@ class Posteriors(NamedTuple):
     deviations: np.ndarray
     labels: np.ndarray
 
-    def weighted(self, weights: np.ndarray) -> "Posteriors":
+    def weighted(self, weights: np.ndarray) -> Posteriors:
         """Repeats or drops each shape in proportion to its weight [n]."""
         rows = in_proportion(weights, len(weights))
         return Posteriors(*(each[rows] for each in self))

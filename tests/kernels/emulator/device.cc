@@ -24,9 +24,11 @@ Kernel Erased(void (*kernel)(Arguments)) {
 
 #define NAMED(kernel) {#kernel, Erased(kernel)}
 const std::map<std::string, Kernel> kKernels{
-    NAMED(search_nearest),         NAMED(resolve_nearest),       NAMED(match_in_shared_memory),
-    NAMED(match_in_global_memory), NAMED(approx_update_sources), NAMED(approx_update_targets),
-    NAMED(approx_average_costs),   NAMED(pick_farthest), NAMED(find_neighbors), NAMED(query_balls)};
+    NAMED(search_nearest),         NAMED(resolve_nearest),
+    NAMED(match_in_shared_memory), NAMED(match_in_global_memory),
+    NAMED(approx_update_sources),  NAMED(approx_update_targets),
+    NAMED(approx_average_costs),   NAMED(pick_farthest),
+    NAMED(find_neighbors),         NAMED(query_balls)};
 
 }  // namespace
 
