@@ -5,7 +5,7 @@ import sys
 from tqdm import tqdm
 
 
-def progress_bar(steps: int, label: str = "", show: bool = True, delay: float = 0) -> tqdm[int]:
+def progress_bar(steps: int, label: str = "", show: bool = True, delay: float = 0) -> "tqdm[int]":
     """Into a file or a pipe it writes only every half minute. It stays away for `delay` seconds."""
     return tqdm(
         range(steps),

@@ -1,6 +1,7 @@
 """The examples in the manual and in docstrings run, and the manual names every setting."""
 
 import doctest
+import inspect
 import itertools
 import re
 import shlex
@@ -117,3 +118,12 @@ def test_one_page_lists_every_public_name(module):
 def test_every_setting_is_documented():
     page = (ROOT / "docs" / "training.md").read_text()
     assert [key for key in all_keys() if f"`{key}" not in page] == []
+
+
+def test_every_public_signature_can_be_inspected():
+    """Keras and editors do that, and it evaluates the annotations."""
+    for module in (getattr(pcgen_tf, name) for name in [*pcgen_tf.__all__, "export"]):
+        for public in (getattr(module, name) for name in module.__all__):
+            own = [public, *vars(public).values()] if inspect.isclass(public) else [public]
+            for function in filter(inspect.isfunction, own):
+                assert isinstance(inspect.signature(function), inspect.Signature)

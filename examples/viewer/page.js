@@ -6,7 +6,7 @@ import { Stage } from "./stage.js";
 
 const SEEDS = 1e6;
 const byId = (id) => document.getElementById(id);
-const [folder, controls, status] = ["folder", "controls", "status"].map(byId);
+const [folder, controls, back, status] = ["folder", "controls", "back", "status"].map(byId);
 const [from, to, blend, category, view] = ["from", "to", "blend", "category", "view"].map(byId);
 const settings = [from, to, blend, category, view];
 let stage, sampler, shown;
@@ -50,13 +50,17 @@ async function followAddress() {
   for (const seed of [from, to]) if (!seed.checkValidity()) seed.value = newSeed();
   if (!given.has("blend")) blend.value = 1;
   for (const list of [category, view]) if (list.hidden || !list.value) list.selectedIndex = 0;
-  history.replaceState(null, "", address());
+  history.replaceState(history.state, "", address());
+  back.disabled = !history.state;
   await show();
 }
 
 async function keep() {
   await show();
-  if (location.hash !== address()) history.pushState(null, "", address());
+  if (location.hash === address()) return;
+  // The first entry has no state, and going back from it would leave the page.
+  history.pushState("later", "", address());
+  back.disabled = false;
 }
 
 async function drawNew() {
@@ -94,7 +98,7 @@ try {
   blend.oninput = inTurn(show);
   for (const each of settings) each.onchange = inTurn(keep);
   byId("draw").onclick = inTurn(drawNew);
-  byId("back").onclick = inTurn(() => history.back());
+  back.onclick = inTurn(() => history.back());
   byId("reset").onclick = () => stage.reset();
   byId("download").onclick = inTurn(save);
   say("Pick the folder that pcgen export wrote. It stays on this computer.");

@@ -85,7 +85,8 @@ def _standardized(cloud: np.ndarray) -> np.ndarray:
 
 def _density(points: np.ndarray, blur: float) -> np.ndarray:
     nodes = np.rint(_in_nodes(points)).clip(0, _NODES - 1).astype(np.intp)
-    grid = np.bincount(nodes @ [_NODES**2, _NODES, 1], minlength=_NODES**3).astype(np.float32)
+    flat = np.ravel_multi_index(tuple(nodes.T), [_NODES] * 3)
+    grid = np.bincount(flat, minlength=_NODES**3).astype(np.float32)
     steps = np.linspace(-1, 1, _NODES, dtype=np.float32)
     spread = np.exp(-np.square((steps[:, None] - steps) / blur) / 2)
     spread[spread < 1e-6] = 0

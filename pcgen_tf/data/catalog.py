@@ -74,7 +74,7 @@ class Catalog:
     names: np.ndarray
     categories: np.ndarray
     up: str = "y"
-    pose: CommonPose | None = None
+    pose: "CommonPose | None" = None
     turned_from: Catalog | None = None
 
     @classmethod

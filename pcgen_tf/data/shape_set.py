@@ -77,11 +77,11 @@ class ShapeSet:
         return CloudList(lambda k: self._as_output(k, self.catalog.clouds[k]), range(len(self)))
 
     @property
-    def pose(self) -> CommonPose | None:
+    def pose(self) -> "CommonPose | None":
         """The pose that the shapes have been turned into, if they have."""
         return self.catalog.pose
 
-    def in_pose(self, pose: CommonPose) -> ShapeSet:
+    def in_pose(self, pose: "CommonPose") -> ShapeSet:
         """Returns the same shapes, turned into another set's pose."""
         if self.pose == pose:
             return self

@@ -24,7 +24,7 @@ class Turn(NamedTuple):
     pivot: np.ndarray
 
     @classmethod
-    def into(cls, pose: CommonPose, cloud: np.ndarray) -> Self:
+    def into(cls, pose: "CommonPose", cloud: np.ndarray) -> Self:
         return cls(pose.rotation_of(cloud), bounds_of(cloud).mean(axis=0))
 
     def apply(self, points: np.ndarray) -> np.ndarray:
@@ -40,12 +40,12 @@ class Turn(NamedTuple):
 class Turns(NamedTuple):
     """For each of some shapes, its rotation [n, 3, 3] into `pose`, and its bounds there."""
 
-    pose: CommonPose
+    pose: "CommonPose"
     rotations: np.ndarray
     bounds: np.ndarray
 
     @classmethod
-    def into(cls, pose: CommonPose, clouds: Sequence[np.ndarray], bounds: np.ndarray) -> Self:
+    def into(cls, pose: "CommonPose", clouds: Sequence[np.ndarray], bounds: np.ndarray) -> Self:
         def turned(shape: int) -> tuple[np.ndarray, np.ndarray]:
             cloud = clouds[shape]
             turn = Turn(pose.rotation_of(cloud), bounds[shape].mean(axis=0))
@@ -61,7 +61,7 @@ def check_align(align: Any) -> None:
         raise InputError(f"`align` must be true, false, 'up' or a set's `pose`; got {align!r}.")
 
 
-def pose_for(align: Align, clouds: Sequence[np.ndarray], up: str) -> CommonPose:
+def pose_for(align: Align, clouds: Sequence[np.ndarray], up: str) -> "CommonPose":
     """Learns the pose that `align` asks for, unless it is one."""
     # Here, since SciPy takes a while to import.
     from pcgen_tf import alignment
@@ -71,12 +71,12 @@ def pose_for(align: Align, clouds: Sequence[np.ndarray], up: str) -> CommonPose:
     return alignment.learn_pose(clouds, AXES.index(up) if align == "up" else None)
 
 
-def as_arrays(pose: CommonPose) -> dict[str, np.ndarray]:
+def as_arrays(pose: "CommonPose") -> dict[str, np.ndarray]:
     """Gives what a file keeps of a pose."""
     return {"pose": pose.examples, "pose_axis": np.array(-1 if pose.axis is None else pose.axis)}
 
 
-def pose_in(arrays: Any) -> CommonPose:
+def pose_in(arrays: Any) -> "CommonPose":
     from pcgen_tf import alignment
 
     axis = int(np.asarray(arrays["pose_axis"]))

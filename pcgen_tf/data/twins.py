@@ -144,7 +144,7 @@ def held_out(
     order = list(
         dict.fromkeys(group_of[np.random.default_rng(seed).permutation(len(groups))].tolist())
     )
-    wanted = max(round(fraction * len(groups)), sizes.min())
+    wanted = max(round(fraction * len(groups)), int(sizes.min()))
     surfaces = Surfaces(CloudList(clouds.__getitem__, leaders.tolist()), normalization)
     chosen = _choose(surfaces.families(order, wanted), sizes, wanted)
     return np.isin(group_of, chosen or _choose(([each] for each in order), sizes, wanted))

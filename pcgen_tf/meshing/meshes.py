@@ -18,7 +18,7 @@ _LOWEST_FACE_LIMIT, _HIGHEST_FACE_LIMIT = 100, 1_000_000
 _MOST_THREADS = 4
 
 
-def mesh_of(points: Any, max_faces: int = MOST_FACES) -> Trimesh:
+def mesh_of(points: Any, max_faces: int = MOST_FACES) -> "Trimesh":
     """Wraps a cloud in a smooth, watertight mesh, with outward normals and no inner shells.
 
     The same points always give the same mesh. More points give a finer and closer one.
@@ -40,7 +40,7 @@ def mesh_of(points: Any, max_faces: int = MOST_FACES) -> Trimesh:
     return wrap(points, max_faces, detail=max(max_faces, MOST_FACES))
 
 
-def meshes_of(clouds: Iterable[Any], max_faces: int = MOST_FACES) -> Iterator[Trimesh]:
+def meshes_of(clouds: Iterable[Any], max_faces: int = MOST_FACES) -> Iterator["Trimesh"]:
     """Yields `mesh_of` each cloud [N, 3] in order, on several cores, and holds few at a time."""
     threads = min(usable_cores(), _MOST_THREADS)
     waiting = collections.deque[Future["Trimesh"]]()

@@ -20,7 +20,7 @@ def chamfer_bounds(a: np.ndarray, b: np.ndarray | None = None) -> np.ndarray:
     low = np.array([min(each[..., axis].min() for each in sets) for axis in range(3)])
     high = np.array([max(each[..., axis].max() for each in sets) for axis in range(3)])
     there = _one_way(a, sets[-1], low, high)
-    return there + (there if b is None else _one_way(b, a, low, high)).T
+    return np.asarray(there + (there if b is None else _one_way(b, a, low, high)).T)
 
 
 def _one_way(
@@ -40,7 +40,7 @@ def _one_way(
         fields = (set_kernels.chamfer_table(nodes[used, None], x - low) for x in _blocks(targets))
         means = np.hstack([masses @ field for field in fields])
         rows.append(means * (1 - _ROUNDING) - spreads - _ROUNDING * (cell @ cell))
-    return np.maximum(np.vstack(rows), 0)
+    return np.asarray(np.maximum(np.vstack(rows), 0))
 
 
 def _blocks(clouds: np.ndarray) -> list[np.ndarray]:

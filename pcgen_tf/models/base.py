@@ -383,7 +383,7 @@ class Trainable(Placed):
     ) -> None:
         """Exports what `predict` computes, as Keras does. `export_decoder` writes a sampler."""
         with library.standard_ops(), in_float32(self):
-            Endpoint(self, [self.input_signature()], "output").require_standard_ops("model")
+            Endpoint(self, [self.input_signature()], ["output"]).require_standard_ops("model")
             signature = input_signature or [self.input_signature()]
             super().export(str(filepath), format, verbose, signature, **kwargs)
 

@@ -65,7 +65,7 @@ class OwnView(NamedTuple):
     turn: Turn | None
 
     @classmethod
-    def of(cls, points: np.ndarray, normalization: str, pose: CommonPose | None) -> Self:
+    def of(cls, points: np.ndarray, normalization: str, pose: "CommonPose | None") -> Self:
         if pose is None:
             return cls(points, frame_of(points, normalization), None)
         turn = Turn.into(pose, points)
@@ -85,7 +85,7 @@ class BatchTurns(NamedTuple):
     pivots: tf.Tensor
 
     @classmethod
-    def into(cls, pose: CommonPose, clouds: Clouds) -> Self:
+    def into(cls, pose: "CommonPose", clouds: Clouds) -> Self:
         def rotations_of(batch: np.ndarray) -> np.ndarray:
             return np.array([pose.rotation_of(x) for x in batch], np.float32).reshape(-1, 3, 3)
 

@@ -38,5 +38,5 @@ class Notes(keras.layers.Layer):
 class _Held:
     """A plain object, since Keras would wrap a tuple that is a layer's attribute."""
 
-    pose: CommonPose | None = None
+    pose: "CommonPose | None" = None
     baseline: Baseline | None = None

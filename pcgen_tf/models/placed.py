@@ -76,7 +76,7 @@ class Placed(PrebuiltModel):
         return self.coordinates.up
 
     @property
-    def pose(self) -> CommonPose | None:
+    def pose(self) -> "CommonPose | None":
         """The pose that it turns every cloud into, if its training shapes were aligned."""
         return self.notes.held.pose
 

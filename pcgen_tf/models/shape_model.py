@@ -122,7 +122,7 @@ class ShapeModel(Trainable):
         *,
         category: str | int | None = None,
         max_faces: int = meshing.MOST_FACES,
-    ) -> list[trimesh.Trimesh]:
+    ) -> list["trimesh.Trimesh"]:
         """Makes watertight meshes of the shapes that `sample` gives, in the same coordinates."""
         require_at_least(1, count=count)
         meshing.check_faces(max_faces)

@@ -284,7 +284,7 @@ class VAE(AutoEncoder):
             found = self._current_completer().completions(points, 1 if count is None else count)
         return found[0] if count is None else found
 
-    def _current_completer(self) -> Completer:
+    def _current_completer(self) -> "Completer":
         # Here, since SciPy takes a while to import.
         from pcgen_tf.scans.completion import Completer
         from pcgen_tf.scans.placing import Freedom

@@ -188,6 +188,8 @@ def test_a_shape_is_found_again_by_going_back_by_its_address_or_by_its_file_s_na
     viewer, exported, tmp_path
 ):
     pick(viewer, exported[1])
+    download(viewer)
+    expect(viewer.get_by_role("button", name="Back")).to_be_disabled()
     press(viewer, "New shape")
     download(viewer)
     viewer.get_by_role("slider").fill("0.3")

@@ -55,7 +55,7 @@ def _back(
     posts = both_sides(rod(rear, rear + rise, bar))
     style = rng.choice(["panel", "ladder", "spindles"], p=[0.5, 0.25, 0.25])
     if style == "panel":
-        return [*posts, panel(rng.choice([0, 0.45]), 1)]
+        return [*posts, panel(float(rng.choice([0, 0.45])), 1)]
     if style == "ladder":
         return [*posts, *(panel(top - 0.14, top) for top in (0.4, 0.7, 1))]
     feet = [rear * [share, 1, 1] for share in np.linspace(-1, 1, rng.integers(5, 8))[1:-1]]

@@ -149,5 +149,5 @@ def _distinct(codes: Posteriors, rng: np.random.Generator) -> tuple[np.ndarray, 
     twins &= labels[:, None] == labels
     if np.mean(twins.sum(axis=1) > 1) > _REPEATED_SHARE:
         firsts, groups = np.unique(twins.argmax(axis=1), return_inverse=True)
-        means, labels, counts = means[firsts], labels[firsts], np.bincount(groups, counts)
+        return means[firsts], labels[firsts], np.bincount(groups, counts) / counts.sum()
     return means, labels, counts / counts.sum()
