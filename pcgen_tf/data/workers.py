@@ -6,6 +6,7 @@ import multiprocessing
 import os
 import signal
 import sys
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
@@ -39,7 +40,10 @@ def in_order[Item, Result](
     pool = ProcessPoolExecutor(cores, forking, initializer=_start_worker, initargs=(os.getpid(),))
     try:
         for start in range(0, len(rest), size):
-            waiting.append(pool.submit(_each, work, rest[start : start + size]))
+            # The first task forks. Python warns of that beside TensorFlow's threads, which the
+            # workers never touch.
+            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+                waiting.append(pool.submit(_each, work, rest[start : start + size]))
             if len(waiting) > _TASKS_AHEAD * cores:
                 yield from waiting.popleft().result()
         while waiting:

@@ -17,17 +17,17 @@ class _WithoutTf32:
     """
 
     def __init__(self) -> None:
-        self._lock, self._users, self._was_on = threading.Lock(), 0, True
+        self._guard, self._users, self._was_on = threading.Lock(), 0, True
 
     def __enter__(self) -> None:
-        with self._lock:
+        with self._guard:
             if not self._users:
                 self._was_on = tf.config.experimental.tensor_float_32_execution_enabled()
                 tf.config.experimental.enable_tensor_float_32_execution(False)
             self._users += 1
 
     def __exit__(self, *_: object) -> None:
-        with self._lock:
+        with self._guard:
             self._users -= 1
             if not self._users:
                 tf.config.experimental.enable_tensor_float_32_execution(self._was_on)

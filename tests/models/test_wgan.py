@@ -128,7 +128,7 @@ def test_xla_gives_the_same_steps():
 @pytest.mark.parametrize("policy", ["mixed_float16", "mixed_bfloat16"])
 @pytest.mark.parametrize("critic", CRITICS)
 def test_mixed_precision_steps_point_the_same_way(policy, critic):
-    fakes = []
+    fakes = {}
 
     def updates():
         gan = small_gan(critic=small_critic(critic))
@@ -140,21 +140,25 @@ def test_mixed_precision_steps_point_the_same_way(policy, critic):
         first, generate = gan.generator.get_weights(), gan.points_from
 
         # Farthest points jump at the least move, so both critics must meet the very same clouds.
-        def on_the_first_fakes(*arguments):
-            fakes.append(points := generate(*arguments))
-            assert_allclose(points, fakes[0], atol=0.005)
-            return points + tf.stop_gradient(fakes[0] - points)
+        def on_the_first_fakes(update):
+            def points_from(*arguments):
+                points = generate(*arguments)
+                assert_allclose(points, fakes.setdefault(update, points), atol=0.005)
+                return points + tf.stop_gradient(fakes[update] - points)
 
-        with mock.patch.object(gan, "points_from", on_the_first_fakes):
+            return mock.patch.object(gan, "points_from", points_from)
+
+        with on_the_first_fakes("generator"):
             while not int(gan.generator_optimizer.iterations):
                 assert next(attempts) < 20
                 gan.generator_step(len(CLOUDS))
         moved = gan.generator.get_weights()
         gan.generator.set_weights(first)
-        while not int(gan.optimizer.iterations):
-            assert next(attempts) < 40
-            gan.steps_trained.assign(0)
-            gan.train_on_batch(CLOUDS)
+        with on_the_first_fakes("critic"):
+            while not int(gan.optimizer.iterations):
+                assert next(attempts) < 40
+                gan.steps_trained.assign(0)
+                gan.train_step(tf.constant(CLOUDS))
         gan.generator.set_weights(moved)
         scaled = [isinstance(x, keras.optimizers.LossScaleOptimizer) for x, _ in gan.optimizers]
         assert scaled == [gan.compute_dtype == "float16"] * 2

@@ -8,6 +8,8 @@ def test_ctrl_c_ends_a_long_call_and_later_calls_work():
         import numpy as np, tensorflow as tf
         from pcgen_tf import ops
 
+        # A shell starts its background jobs with the signal ignored.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         rng = np.random.default_rng(0)
         a, b = rng.random((2, 1, 2_000_000, 3), np.float32)
         small = a[:, :2000], b[:, :2000]

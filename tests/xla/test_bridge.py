@@ -8,7 +8,9 @@ tf = pytest.importorskip("tensorflow")
 ops = pytest.importorskip("pcgen_tf.ops")
 
 
-def test_bridged_calls_are_those_that_tensorflow_makes_for_a_gpu():
+def test_bridged_calls_are_those_that_tensorflow_makes_for_a_gpu(monkeypatch):
+    monkeypatch.setattr(ops.library, "cpu_only", lambda: False)
+
     @tf.function(jit_compile=True)
     def every_op(a, b):
         return [
