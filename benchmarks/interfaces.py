@@ -26,6 +26,7 @@ PCGEN = Path(sys.executable).with_name("pcgen")
 SIZES = {"small": (10, 100), "many": (10_000, 200), "dense": (10, 100_000)}
 # These compare every shape with every other, or every point.
 MOST_SCORED, MOST_SOFTLY_MATCHED = 1000, 10_000
+LEAST_INSPECTED = 256
 
 Works = Iterator[tuple[str, Callable[[], object]]]
 
@@ -54,8 +55,8 @@ def function_works(clouds: np.ndarray) -> Works:
     yield "VAE.sample_meshes, 4", lambda: vae.sample_meshes(4)
     yield "VAE.encode", lambda: vae.encode(clouds)
     yield "VAE.reconstruct", lambda: vae.reconstruct(clouds)
-    if points >= 256:
-        yield "VAE.complete, half a shape", lambda: vae.complete(clouds[0][clouds[0, :, 0] < 0])
+    yield "VAE.complete, half a shape", lambda: vae.complete(clouds[0][clouds[0, :, 0] < 0])
+    if points >= LEAST_INSPECTED:
         yield "VAE.calibrate", lambda: vae.calibrate(*shapes.split(0.5))
         yield "VAE.inspect", lambda: vae.inspect(clouds)
     yield (
@@ -126,7 +127,8 @@ def main() -> None:
     titles = ["{:,} shapes of {:,} points".format(*SIZES[size]) for size in arguments.sizes]
     for kind in arguments.only:
         columns = [column(kinds[kind], size) for size in arguments.sizes]
-        print_table([kind, *titles], ([name, *(x[name] for x in columns)] for name in columns[0]))
+        rows = ([name, *(x.get(name, "") for x in columns)] for name in max(columns, key=len))
+        print_table([kind, *titles], rows)
 
 
 if __name__ == "__main__":

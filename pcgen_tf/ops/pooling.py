@@ -12,7 +12,7 @@ import tensorflow as tf
 from pcgen_tf.ops import library
 from pcgen_tf.ops.clouds import dimension
 from pcgen_tf.ops.picks import each_with_its_channel, picked_values
-from pcgen_tf.ops.rows import take, wide
+from pcgen_tf.ops.rows import take
 
 
 class Routes(NamedTuple):
@@ -61,9 +61,7 @@ def find_routes(
 ) -> Routes:
     features, kernel, bias = map(tf.stop_gradient, (features, kernel, bias))
     if not library.cpu_only():
-        outputs = tf.matmul(features, kernel)
-        winners = wide(tf.argmax(outputs, axis=1, output_type=tf.int32))
-        return Routes(winners, outputs > -bias if with_masks else None)
+        return Routes(tf.argmax(tf.matmul(features, kernel), axis=1), None)
     return Routes(*library.load().pcgen_routes(features, kernel, bias, with_masks))
 
 
@@ -71,19 +69,13 @@ def mean_of_leaky(
     features: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor, slope: float, routes: Routes
 ) -> tf.Tensor:
     """Returns the mean over the points of LeakyReLU(features @ kernel + bias)."""
-    sums, counts = _masked_sums(features, routes.masks)
-    positive = each_with_its_channel(sums, kernel) + counts * bias
+    if routes.masks is None:
+        return tf.reduce_mean(tf.nn.leaky_relu(tf.matmul(features, kernel) + bias, slope), axis=1)
+    sums = library.load().pcgen_masked_sums(features, routes.masks)
+    counts = tf.reduce_sum(tf.cast(tf.raw_ops.PopulationCount(x=routes.masks), tf.int32), axis=-1)
+    positive = each_with_its_channel(sums, kernel) + tf.cast(counts, tf.float32) * bias
     linear = tf.matmul(tf.reduce_mean(features, axis=1), kernel) + bias
     return slope * linear + (1 - slope) * positive / tf.cast(dimension(features, 1), tf.float32)
-
-
-def _masked_sums(features: tf.Tensor, masks: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """Returns the sum of the features [B, C, K] and the number [B, C] of each channel's points."""
-    if library.cpu_only():
-        counts = tf.reduce_sum(tf.cast(tf.raw_ops.PopulationCount(x=masks), tf.int32), axis=-1)
-        return library.load().pcgen_masked_sums(features, masks), tf.cast(counts, tf.float32)
-    ones = tf.cast(masks, tf.float32)
-    return tf.matmul(ones, features, transpose_a=True), tf.reduce_sum(ones, axis=1)
 
 
 # Each of the two is the other's transpose, which gives gradients of any order.
