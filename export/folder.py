@@ -44,7 +44,8 @@ def export_decoder(
     # On the CPU, since a GPU may round products to fewer digits than the files do.
     with new_path(folder) as draft, tf.device("/CPU:0"):
         draft.mkdir()
-        endpoints = dict(model.endpoints(size, normals), solid=solid.endpoint_for(model))
+        endpoints = dict(model.endpoints(size, normals))
+        endpoints["solid"] = solid.endpoint_for(model)
         for name, endpoint in endpoints.items():
             differences |= _write_proved(endpoint, formats.ONNX, draft / name, endpoint.optional)
         endpoints = {name: x for name, x in endpoints.items() if f"{name}.onnx" in differences}

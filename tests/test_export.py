@@ -4,6 +4,7 @@ from functools import partial
 
 import keras
 import numpy as np
+import onnx
 import pytest
 import trimesh
 from ai_edge_litert.interpreter import Interpreter
@@ -197,6 +198,8 @@ def test_the_default_model_gives_a_phone_its_samples_and_an_app_their_meshes(tmp
     points = Interpreter(str(tmp_path / "sampler.tflite")).get_signature_runner()(noise=noise)
     assert np.quantile(np.abs(points["points"] - model.sample(3, seed=7)), 0.98) < 1e-3
 
+    # ONNX Runtime's threads lose some of this op's sums, too few for the checks below to see.
+    assert "ScatterND" not in {x.op_type for x in onnx.load(tmp_path / "solid.onnx").graph.node}
     z = np.asarray(model.latents_from(noise))
     fields, boxes = InferenceSession(tmp_path / "solid.onnx").run(["field", "box"], {"z": z})
     cloud = model.sample(3, seed=7, num_points=20_000)[-1]
@@ -223,6 +226,14 @@ def test_float64_shapes_get_no_tflite_file_and_say_why(tmp_path):
             small(normalization="dataset", frame=[[4e6, 0, 0], 30]), tmp_path
         )
     assert "sampler.onnx" in manifest["files"]
+
+
+def test_a_model_that_gives_nan_is_named_as_the_cause(tmp_path):
+    model = small()
+    last = model.decoder.weights[-1]
+    last.assign(np.full(last.shape, np.nan))
+    with pytest.raises(ResultError, match="NaN or infinite"):
+        pcg.export.export_decoder(model, tmp_path / "out")
 
 
 def test_our_own_ops_are_kept_out_of_exports(tmp_path):

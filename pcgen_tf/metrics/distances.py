@@ -22,9 +22,10 @@ _POOLED_POINTS, _TARGETS_PER_CORE = 2**20, 128
 _BOUND_WORK, _LOOKALIKE_WORK = 0.1, 0.03
 _POINTS_WORTH_BOUNDING = 96
 _APPROX_ROUNDING = 1e-3
-# Chamfer's bounds pay from so many points, and pairs for each cloud. A pair solved by itself costs
-# as much as a dozen in a whole table.
-_CHAMFER_POINTS, _CHAMFER_PAIRS_EACH, _MOST_CHAMFER_OPEN = 512, 120, 0.06
+# Chamfer's bounds repay their cost from so many points in a cloud, and pairs for each cloud.
+_CHAMFER_POINTS, _CHAMFER_PAIRS_EACH = 512, 200
+# If they leave more than this share of the pairs open, a whole table is quicker than solving those.
+_MOST_CHAMFER_OPEN = 0.06
 
 
 def on_gpu() -> bool:
@@ -80,10 +81,8 @@ class Chamfer(Distance):
     """In its tables, the least value of each row and of each column is solved already."""
 
     def table(self, rows: range, columns: range, label: str = "") -> Table:
-        points, pairs_each = (
-            self.clouds.shape[1],
-            len(rows) * len(columns) / (len(rows) + len(columns)),
-        )
+        points = self.clouds.shape[1]
+        pairs_each = len(rows) * len(columns) / (len(rows) + len(columns))
         if not self._gpu and points >= _CHAMFER_POINTS and pairs_each >= _CHAMFER_PAIRS_EACH:
             table = self._from_bounds(rows, columns, label)
             if table is not None:

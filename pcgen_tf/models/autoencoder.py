@@ -17,8 +17,7 @@ from pcgen_tf.errors import InputError, require_at_least, require_at_most
 from pcgen_tf.layers.base import nan_unless_finite
 from pcgen_tf.models import inspecting
 from pcgen_tf.models.adam import optimizer_from
-from pcgen_tf.models.base import in_batches
-from pcgen_tf.models.batches import Batch, first_batches, rewind
+from pcgen_tf.models.batches import Batch, first_batches, in_batches, rewind
 from pcgen_tf.models.coordinates import OwnView, own_frames
 from pcgen_tf.models.outlets import POINTS, TRIAL_BATCHES, Endpoint, View
 from pcgen_tf.models.precision import in_float32

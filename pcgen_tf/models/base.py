@@ -2,7 +2,7 @@
 
 import inspect
 import random
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Self, cast
 
 import keras
@@ -22,8 +22,6 @@ from pcgen_tf.models.schedules import renew_if_spent
 from pcgen_tf.models.step import Step, Terms, current_step, within
 from pcgen_tf.models.variables import add_state, value_of
 from pcgen_tf.ops import library
-
-_INFERENCE_POINTS = 2**16
 
 # An optimizer, with the variables that it updates.
 Update = tuple[keras.optimizers.Optimizer, list[keras.Variable]]
@@ -406,10 +404,3 @@ class Trainable(Placed):
         self.compile(**keras.saving.deserialize_keras_object(config))
         self.build_optimizers()
         self.renews_schedule = True
-
-
-def in_batches(function: Callable[[Any], Any], inputs: np.ndarray, points: int) -> np.ndarray:
-    """Applies a function to a few inputs at a time, each of which makes or takes `points`."""
-    size = int(np.clip(_INFERENCE_POINTS // points, 1, 256))
-    starts = range(0, max(len(inputs), 1), size)
-    return np.concatenate([function(inputs[at : at + size]) for at in starts])

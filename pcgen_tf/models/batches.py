@@ -1,7 +1,7 @@
-"""What users pass to `fit` and `evaluate`, as batches."""
+"""What users pass to a model, as batches."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, Self
 
 import keras
@@ -15,6 +15,7 @@ from pcgen_tf.ops.clouds import Clouds
 
 # Keras's default.
 _BATCH_SIZE = 32
+_INFERENCE_POINTS = 2**16
 
 
 class Batch(NamedTuple):
@@ -166,3 +167,10 @@ def peek(data: Any, clouds: int) -> tuple[list[Any], Any]:
     if isinstance(data, tf.data.Dataset) and not list(first_batches(data, 1)):
         return first, (x if isinstance(x, tuple) else (x,) for x in first)
     return first, data
+
+
+def in_batches(function: Callable[[Any], Any], inputs: np.ndarray, points: int) -> np.ndarray:
+    """Applies a function to a few inputs at a time, each of which makes or takes `points`."""
+    size = int(np.clip(_INFERENCE_POINTS // points, 1, 256))
+    starts = range(0, max(len(inputs), 1), size)
+    return np.concatenate([function(inputs[at : at + size]) for at in starts])

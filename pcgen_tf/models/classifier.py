@@ -11,8 +11,8 @@ import tensorflow as tf
 from pcgen_tf import layers, networks
 from pcgen_tf.errors import InputError
 from pcgen_tf.models.adam import optimizer_from
-from pcgen_tf.models.base import Trainable, in_batches
-from pcgen_tf.models.batches import Batch
+from pcgen_tf.models.base import Trainable
+from pcgen_tf.models.batches import Batch, in_batches
 from pcgen_tf.models.coordinates import own_frames
 from pcgen_tf.models.outlets import POINTS
 from pcgen_tf.models.precision import in_float32

@@ -12,7 +12,8 @@ import tensorflow as tf
 from pcgen_tf import meshing, networks, replicas
 from pcgen_tf.errors import InputError, ResultError, require_at_least, require_at_most
 from pcgen_tf.layers.base import nan_unless_finite
-from pcgen_tf.models.base import Trainable, in_batches
+from pcgen_tf.models.base import Trainable
+from pcgen_tf.models.batches import in_batches
 from pcgen_tf.models.outlets import POINTS, TRIAL_BATCHES, Endpoint, Trial, View
 from pcgen_tf.models.precision import in_float32
 from pcgen_tf.models.step import current_step

@@ -3,10 +3,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.integrate import solve_ivp
+from scipy.special import ndtr
 
 import pcgen_tf as pcg
 from pcgen_tf.errors import InputError
 from pcgen_tf.models.priors import PRIORS, Posteriors, new_prior
+from pcgen_tf.models.priors.mixture import _normal_quantile
 from tests.clouds import surfaces
 from tests.models.small import POINTS, small, small_parts
 
@@ -83,3 +85,8 @@ def test_the_flow_integrates_the_network_that_it_trained():
 
     expected = solve_ivp(velocity, (0, 1), noise.ravel(), rtol=1e-4).y[:, -1].reshape(4, 3)
     assert_allclose(prior(noise, labels), expected, atol=0.01)
+
+
+def test_the_mixture_picks_its_component_by_the_normal_quantile():
+    noise = np.linspace(-6, 6, 1001, dtype=np.float32)
+    assert_allclose(_normal_quantile(noise), ndtr(noise.astype(float)), atol=1e-6)
