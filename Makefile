@@ -48,7 +48,8 @@ format: .venv/.lint
 
 # SHAPES is an HDF5 file of real shapes and MESHES a folder of OFF files; docs/benchmarks.md says more.
 benchmarks: export TF_ENABLE_ONEDNN_OPTS = 1
-benchmarks: .venv/.benchmarks
+benchmarks: export PCU_PYTHON = .venv/pcu/bin/python
+benchmarks: .venv/.benchmarks .venv/pcu/.ready
 	$(BIN)/python -m benchmarks.cpu $(SHAPES)
 	$(BIN)/python -m benchmarks.evaluation $(SHAPES)
 	$(BIN)/python -m benchmarks.networks $(SHAPES)
@@ -74,6 +75,13 @@ build/full_programs: build/programs
 .venv/jax/.ready: .venv/.tools
 	$(PYTHON) -m venv .venv/jax
 	.venv/jax/bin/pip install -q 'jax>=0.10' h5py hypothesis pytest
+	touch $@
+
+# point-cloud-utils has no build for later versions.
+PCU_BASE_PYTHON ?= python3.13
+.venv/pcu/.ready: .venv/.tools
+	$(PCU_BASE_PYTHON) -m venv .venv/pcu
+	.venv/pcu/bin/pip install -q point-cloud-utils
 	touch $@
 
 .venv/.package: .venv/.tools $(NATIVE)

@@ -8,9 +8,7 @@ import os
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -21,24 +19,15 @@ import tensorflow as tf
 from scipy.spatial import cKDTree
 from tensorflow_graphics.nn.loss import chamfer_distance as graphics_chamfer
 
-from benchmarks import peers
+from benchmarks import pcu, peers
 from benchmarks.common import beside, milliseconds, print_table, real_pairs
+from benchmarks.timing import Timed, alone, on_each_core, wall_time
 from pcgen_tf import callbacks, data, export, losses, models, networks, ops, runs
 from pcgen_tf.ops.likelihood import log_likelihood
 from pcgen_tf.runs.families.base import Plan
 from tests.clouds import hard_pairs
 
 Row = list[str]
-
-
-def wall_time(work: Callable[[], object], seconds: float = 2) -> float:
-    """The median milliseconds of the calls that fit in `seconds`, after one to warm up."""
-    times: list[float] = []
-    while len(times) < 2 or sum(times[1:]) < seconds:
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return 1e3 * float(np.median(times[1:]))
 
 
 def with_gradients(distance: Callable[..., Any], a: Any, b: Any, xla: bool = False) -> Any:
@@ -53,32 +42,24 @@ def with_gradients(distance: Callable[..., Any], a: Any, b: Any, xla: bool = Fal
     return lambda: compute(*inputs)[0].numpy()
 
 
-def time_beside(
-    ours: Callable[[], object], peer: Callable[..., Any], a: np.ndarray, b: np.ndarray
-) -> tuple[float, float, list[Any]]:
-    """Our time, the peer's, and its values. They take turns, so that both meet the same noise.
-
-    The peer gets one pair to each call and a process on each core, and computes no gradients.
-    """
-    values: list[Any] = []
-    with ProcessPoolExecutor(os.cpu_count(), get_context("fork")) as pool:
-
-        def work() -> None:
-            values[:] = pool.map(peer, a, b, chunksize=max(1, len(a) // (2 * os.cpu_count())))
-
-        start, turns = time.perf_counter(), []
-        while not turns or time.perf_counter() - start < 8:
-            turns.append([wall_time(ours, 0.3), wall_time(work, 0.3)])
+def time_beside(ours: Callable[[], object], peer: Callable[[], Timed]) -> tuple[float, float, Any]:
+    """Our time, the peer's, and its values. They take turns, so that both meet the same noise."""
+    start, turns = time.perf_counter(), []
+    while len(turns) < 2 or time.perf_counter() - start < 20:
+        taken, values = peer()
+        turns.append([wall_time(ours, 0.5), taken])
     our_time, its_time = np.median(turns, axis=0)
     return our_time, its_time, values
 
 
 def chamfer_rows(a: np.ndarray, b: np.ndarray) -> Iterator[Row]:
     run = with_gradients(ops.chamfer_distance, a, b)
-    for name, peer in ("SciPy cKDTree", peers.kd_tree), ("point-cloud-utils", peers.pcu_chamfer):
-        ours, taken, values = time_beside(run, peer, a, b)
-        plain = peer is peers.pcu_chamfer
-        np.testing.assert_allclose(ops.chamfer_distance(a, b, squared=not plain), values, rtol=1e-4)
+    for name, peer, squared in (
+        ("SciPy cKDTree", partial(on_each_core, peers.kd_tree), True),
+        ("point-cloud-utils", pcu.time_chamfer, False),
+    ):
+        ours, taken, values = time_beside(run, partial(peer, a, b))
+        np.testing.assert_allclose(ops.chamfer_distance(a, b, squared=squared), values, rtol=1e-4)
         yield ["Chamfer", milliseconds(ours), name, beside(taken, ours)]
     graphics = with_gradients(graphics_chamfer.evaluate, a, b, xla=True)
     np.testing.assert_allclose(run(), graphics(), rtol=1e-4)
@@ -93,7 +74,7 @@ def chamfer_rows(a: np.ndarray, b: np.ndarray) -> Iterator[Row]:
 def emd_rows(a: np.ndarray, b: np.ndarray) -> Iterator[Row]:
     for tolerance in (0.01, 1e-5):
         run = with_gradients(lambda x, y, t=tolerance: ops.earth_movers_distance(x, y, t), a, b)
-        ours, taken, exact = time_beside(run, peers.pot_emd, a, b)
+        ours, taken, exact = time_beside(run, partial(on_each_core, peers.pot_emd, a, b))
         np.testing.assert_allclose(run(), exact, rtol=tolerance)
         yield [f"EMD within {tolerance:g}", milliseconds(ours), "POT emd2", beside(taken, ours)]
 
@@ -227,17 +208,17 @@ def single_rows(a: np.ndarray, b: np.ndarray) -> Iterator[Row]:
     for size in (100, 2048):
         pair = a[0, :size], b[0, :size]
         for name, distance, peer_name, peer in (
-            ("Chamfer", ops.chamfer_distance, "point-cloud-utils", peers.pcu_chamfer),
-            ("EMD", ops.earth_movers_distance, "POT emd2", peers.pot_emd),
+            ("Chamfer", ops.chamfer_distance, "point-cloud-utils", pcu.time_chamfer),
+            ("EMD", ops.earth_movers_distance, "POT emd2", partial(alone, peers.pot_emd)),
         ):
-            ours, taken = (wall_time(partial(each, *pair), 1) for each in (distance, peer))
+            ours, taken = wall_time(partial(distance, *pair), 1), peer(*pair)[0]
             work = f"{name}, one pair of {size:,}, eagerly"
             yield [work, milliseconds(ours), peer_name, beside(taken, ours)]
 
 
 def other_rows(a: np.ndarray, b: np.ndarray) -> Iterator[Row]:
     run, counts = partial(ops.farthest_points, a, 512), np.full(len(a), 512)
-    ours, taken, picks = time_beside(run, peers.numpy_farthest, a, counts)
+    ours, taken, picks = time_beside(run, partial(on_each_core, peers.numpy_farthest, a, counts))
     assert (run().numpy()[:, :8] == np.array(picks)[:, :8]).all()
     yield ["512 farthest points", milliseconds(ours), "NumPy loop", beside(taken, ours)]
     scan = data.make_shapes("chair", 1, 100_000)[0]

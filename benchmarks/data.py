@@ -20,7 +20,7 @@ import tensorflow as tf
 import trimesh
 
 from benchmarks.common import beside, milliseconds, print_table
-from benchmarks.cpu import wall_time
+from benchmarks.timing import wall_time
 from pcgen_tf import data, models
 
 PCGEN = Path(sys.executable).with_name("pcgen")

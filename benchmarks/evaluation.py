@@ -17,7 +17,8 @@ from scipy.spatial import cKDTree
 
 from benchmarks import peers
 from benchmarks.common import print_table, times_over
-from benchmarks.cpu import time_beside, wall_time
+from benchmarks.cpu import time_beside
+from benchmarks.timing import on_each_core, wall_time
 from pcgen_tf import metrics, ops
 from pcgen_tf.cores import usable_cores
 from pcgen_tf.metrics import distances
@@ -47,7 +48,9 @@ def kd_tree_seconds(a: np.ndarray, b: np.ndarray) -> float:
 def usual_rows(dense: np.ndarray) -> Iterator[list[str]]:
     a, b = dense[:SHAPES, :POINTS], dense[SHAPES : 2 * SHAPES, :POINTS]
     emd, chamfer = seconds(a, b, "emd"), seconds(a, b, "cd")
-    matching, pot, _ = time_beside(lambda: ops.match_points(a, b), peers.pot_emd, a[:16], b[:16])
+    matching, pot, _ = time_beside(
+        lambda: ops.match_points(a, b), lambda: on_each_core(peers.pot_emd, a[:16], b[:16])
+    )
     for work, ours, peer, per_pair in (
         ("EMD", emd, "our EMD within 1%", matching / 1e3 / SHAPES),
         ("EMD", emd, "POT", pot / 1e3 / 16),

@@ -2,7 +2,6 @@
 
 import numpy as np
 import ot
-import point_cloud_utils
 from scipy.spatial import cKDTree
 from scipy.spatial.distance import cdist
 
@@ -14,10 +13,6 @@ def kd_tree(a: np.ndarray, b: np.ndarray, workers: int = 1) -> float:
         for sources, targets in ((a, b), (b, a))
     )
     return float(np.mean(there**2) + np.mean(back**2))
-
-
-def pcu_chamfer(a: np.ndarray, b: np.ndarray) -> float:
-    return float(point_cloud_utils.chamfer_distance(a, b))
 
 
 def pot_emd(a: np.ndarray, b: np.ndarray) -> float:

@@ -46,7 +46,8 @@ struct AuctionFrame {
   }
 };
 
-// Level 0 is the clouds in k-d order; each level above keeps one point in four of the one below.
+// Level 0 is the clouds in k-d order; each level above has one point for four of the one below:
+// their centroid on the CPU, and on a GPU one of them.
 struct AuctionLevel {
   static constexpr int kThinning = 4, kLeastSize = 100;
   int size;
@@ -82,6 +83,12 @@ class AuctionSchedule {
   PCGEN_PORTABLE float epsilon() const { return static_cast<float>(epsilon_); }
   PCGEN_PORTABLE float lower_bound() const { return static_cast<float>(bound_ / scale_); }
   PCGEN_PORTABLE int failed_proofs() const { return failed_proofs_; }
+
+  // A bidder may choose from a list of its cheapest objects, as if the others had risen by this
+  // much since the list was made. They nearly always have, and the proof does not rely on it.
+  PCGEN_PORTABLE float AssumedRise() const {
+    return static_cast<float>(fmin(3 * epsilon_, spacing_ * (1 << level_)));
+  }
 
   // Whether a phase has done all that its level is for.
   PCGEN_PORTABLE bool NearEnd(double cost) const {

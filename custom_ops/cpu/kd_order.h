@@ -6,7 +6,7 @@
 namespace pcgen::cpu {
 namespace {
 
-constexpr int kTile = 16;
+constexpr int kTile = 16, kTileVectors = kTile / kWidth;
 
 // A point and the row that it came from.
 struct alignas(16) Row {

@@ -1,16 +1,11 @@
-// The objects of an auction with their prices, and the search for a bidder's two cheapest.
+// The objects of an auction with their prices, and the search for a bidder's cheapest.
 #pragma once
 
+#include "shortlist.h"
 #include "tiled_cloud.h"
 
 namespace pcgen::cpu {
 namespace {
-
-struct Choice {
-  int object;
-  float best;
-  float second;
-};
 
 // The terms of auction.h's bound, for 16 runs of objects.
 struct Floors {
@@ -80,27 +75,26 @@ class Market {
     Refit();
   }
 
-  float price(int object) const { return prices_[object]; }
+  const float* prices() const { return prices_.data(); }
 
-  // A price may only rise, since the nodes' floors stay as they are.
-  void SetPrice(int object, float price) {
-    // Blended into vectors, since a wide load straight after a narrow store would stall.
-    const unsigned tile = object / unsigned{kTile};
+  // A price may only rise, since the floors stay as they are.
+  void SetPrice(int object, float price) { prices_[object] = price; }
+
+  // Lifts one tile's floor to its prices.
+  void RenewFloor(unsigned tile) {
     Floats least = Splat(kInfinity);
-    for (int k = 0; k < kTile; k += kWidth) {
-      const int first = tile * kTile + k;
-      const Floats prices = LaneNumbers() == object - first ? Splat(price) : Load(&prices_[first]);
-      Store(&prices_[first], prices);
-      least = Min(least, prices - Load(&tilts_[first]));
+    for (unsigned k = tile * kTile; k < (tile + 1) * kTile; k += kWidth) {
+      least = Min(least, Load(&prices_[k]) - Load(&tilts_[k]));
     }
+    // Blended into a vector, since a wide load straight after a narrow store would stall.
     float* heights = tile_floors_[tile / kTile].height + tile % kTile / kWidth * kWidth;
     const int lane = tile % kWidth;
     Store(heights, LaneNumbers() == lane ? LeastLane(least) - kTileBoundMargin : Load(heights));
   }
 
-  // Renews the floors, after lowering all prices by the lowest: only their differences matter, and
-  // small prices keep more of float32's precision.
-  void Refit() {
+  // Renews the floors, after lowering all prices by the lowest, which it returns: only their
+  // differences matter, and small prices keep more of float32's precision.
+  float Refit() {
     Floats lowest = Splat(kInfinity);
     const int size = static_cast<int>(prices_.size());
     for (int k = 0; k < size; k += kWidth) lowest = Min(lowest, Load(&prices_[k]));
@@ -109,20 +103,30 @@ class Market {
     // The tiles come last, for it is their tilts that are kept.
     if (nodes_ > kFewNodes) FitRuns(kTile * kTile, cloud_.levels[1], node_floors_);
     FitRuns(kTile, cloud_.levels[0], tile_floors_);
+    return lowest[0];
   }
 
-  // Starts in the tile where the bidder usually finds its best, then looks only in tiles that
-  // could beat the second choice.
-  Choice Choose(const Row& bidder, int usual_tile) const {
-    const Search search = Find<true>(bidder, usual_tile);
-    return {search.BestObject(), LeastLane(search.best)[0], search.Second()[0]};
+  // Lists the bidder's cheapest objects, and gives a value that no unlisted one is under. It starts
+  // in the tile where the bidder usually finds its best, and skips those that cannot beat a second.
+  Choice List(const Row& bidder, int usual_tile, Shortlist* list, float* unlisted) const {
+    Search search;
+    Floats limit;
+    Find(bidder, usual_tile, search, [&] { return limit = TwoLeast(search.best).second; });
+    for (const Floats& second : search.second) limit = Min(limit, second);
+    *unlisted = LeastLane(limit)[0];
+    search.WriteTo(list);
+    return list->ChooseAmong(search.best);
   }
 
   // The first choice's value alone. The search starts in `tile`, and leaves there where it ended.
   float Cheapest(const Row& bidder, int* tile) const {
-    const Search search = Find<false>(bidder, *tile);
-    *tile = search.BestObject() / kTile;
-    return LeastLane(search.best)[0];
+    Search search;
+    Find(bidder, *tile, search, [&] { return TwoLeast(search.best).first; });
+    Shortlist list;
+    search.WriteTo(&list);
+    const Choice choice = list.ChooseAmong(search.best);
+    *tile = choice.object / kTile;
+    return choice.best;
   }
 
   double MeanPrice() const {
@@ -137,38 +141,37 @@ class Market {
   // So few nodes are too large to be ruled out.
   static constexpr int kFewNodes = 2 * kNodesInWord;
 
-  // The two cheapest objects that each lane has seen. It must stay this small: GCC copies a larger
-  // one through memory in narrow pieces, which stalls every bid.
+  // For each place in a tile, the cheapest object seen there and the value of the next. It must
+  // stay in registers, so whatever takes it is inlined.
   struct Search {
-    Floats best = Splat(kInfinity), second = Splat(kInfinity);
-    Ints first_object{};
+    TileValues best, second, distances;
+    Ints first_objects[kTileVectors];
 
-    template <int kStep = kWidth / 2>
-    static Floats SecondOf(Floats best, Floats second) {
-      const Floats other = Swapped<kStep>(best);
-      second = Min(Min(second, Swapped<kStep>(second)), Max(best, other));
-      if constexpr (kStep > 1) second = SecondOf<kStep / 2>(Min(best, other), second);
-      return second;
+    Search() {
+      for (int v = 0; v < kTileVectors; ++v) {
+        best[v] = second[v] = distances[v] = Splat(kInfinity), first_objects[v] = Ints{};
+      }
     }
-    Floats Second() const { return SecondOf(best, second); }
-    int BestObject() const {
-      const int lane = LowestBit(Lanes(best == LeastLane(best)));
-      return first_object[lane] + lane;
+
+    __attribute__((always_inline)) void WriteTo(Shortlist* list) const {
+      for (int v = 0; v < kTileVectors; ++v) {
+        Store(list->objects + v * kWidth, first_objects[v] + LaneNumbers() + v * kWidth);
+        Store(list->distances + v * kWidth, distances[v]);
+      }
     }
   };
 
-  template <bool kSecondToo>
-  __attribute__((always_inline)) Search Find(const Row& row, int usual_tile) const {
+  // Scans every tile that may hold an object cheaper than `limit_of()`.
+  template <typename Limit>
+  __attribute__((always_inline)) void Find(const Row& row, int usual_tile, Search& search,
+                                           Limit limit_of) const {
     const Points bidder = Splat(row.position[0], row.position[1], row.position[2]);
-    Search search;
     Scan(search, bidder, usual_tile);
-    const auto limit_now = [&] {
-      return Min(kSecondToo ? search.Second() : LeastLane(search.best), Splat(1e30f));
-    };
+    const auto limit_now = [&] { return Min(limit_of(), Splat(1e30f)); };
     const auto bits_of = [&](Floats limit, unsigned node) {
       return uint64_t{tile_floors_[node].Under(limit, bidder)} << node % kNodesInWord * kTile;
     };
-    const auto scan_word = [&](uint64_t tiles, int first_tile) {
+    const auto scan_word = [&](uint64_t tiles, int first_tile) __attribute__((always_inline)) {
       const unsigned usual = usual_tile - first_tile;
       tiles &= ~(uint64_t{usual < kTilesInWord} << usual % kTilesInWord);
       for (; tiles; tiles &= tiles - 1) Scan(search, bidder, first_tile + LowestBit(tiles));
@@ -180,7 +183,7 @@ class Market {
       for (int node = kNodesInWord; node < nodes_; ++node) high |= bits_of(limit, node);
       scan_word(low, 0);
       scan_word(high, kTilesInWord);
-      return search;
+      return;
     }
     for (int group = 0; group < nodes_; group += kTile) {
       const Floats limit = limit_now();
@@ -193,17 +196,18 @@ class Market {
         scan_word(words[word], group * kTile + word * kTilesInWord);
       }
     }
-    return search;
   }
 
-  void Scan(Search& search, const Points& bidder, int tile) const {
+  __attribute__((always_inline)) void Scan(Search& search, const Points& bidder, int tile) const {
     const Ints first_object = Splat(tile * kTile);
-    for (int first = 0; first < kTile; first += kWidth) {
-      const Floats value = Sqrt(SquaredDistance(bidder, cloud_.tiles[tile].Lanes(first))) +
-                           Load(&prices_[tile * kTile + first]);
-      search.first_object = value < search.best ? first_object + first : search.first_object;
-      search.second = Min(search.second, Max(search.best, value));
-      search.best = Min(search.best, value);
+    for (int v = 0; v < kTileVectors; ++v) {
+      const Floats distance = Sqrt(SquaredDistance(bidder, cloud_.tiles[tile].Lanes(v * kWidth)));
+      const Floats value = distance + Load(&prices_[tile * kTile + v * kWidth]);
+      const Ints cheaper = value < search.best[v];
+      search.first_objects[v] = cheaper ? first_object : search.first_objects[v];
+      search.distances[v] = cheaper ? distance : search.distances[v];
+      search.second[v] = Min(search.second[v], Max(search.best[v], value));
+      search.best[v] = Min(search.best[v], value);
     }
   }
 

@@ -21,17 +21,29 @@ inline double MeanOf(const std::vector<float>& values) {
   return sum / values.size();
 }
 
+inline std::vector<Row> Centroids(const std::vector<Row>& rows, int run) {
+  std::vector<Row> centroids(rows.size() / run);
+  for (size_t c = 0; c < centroids.size(); ++c) {
+    Float4 sum{};
+    for (int k = 0; k < run; ++k) sum += rows[c * run + k].AsVector();
+    centroids[c] = {{sum[0] / run, sum[1] / run, sum[2] / run}, static_cast<int>(c)};
+  }
+  return centroids;
+}
+
 // One level of one pair.
 class Auction {
  public:
   Auction(const std::vector<Row>& a, const std::vector<Row>& b, AuctionLevel level,
           const Auction* above)
       : size_(level.size),
-        bidders_(Thinned(a, level)),
-        objects_(Thinned(b, level)),
+        bidders_(level.stride > 1 ? Centroids(a, level.stride) : a),
+        objects_(level.stride > 1 ? Centroids(b, level.stride) : b),
         market_(objects_, FirstPrices(objects_, level, above)),
         last_choices_(size_),
-        owners_(size_) {
+        owners_(size_),
+        lists_(new Shortlist[size_]),
+        unlisted_(size_, kNoList) {
     for (int i = 0; i < size_; ++i) {
       last_choices_[i] = above ? above->last_choices_[level.Parent(i)] * level.kThinning : i;
       owners_[i] = i;
@@ -48,20 +60,21 @@ class Auction {
     for (int count = size_, rounds = 0; count > 0;) {
       if ((patience -= count) < 0) schedule.Hurry(), patience = size_;
       if (++rounds % kRoundsBetweenChecks == 0) StopIfInterrupted();
-      const float epsilon = schedule.epsilon();
+      const float epsilon = schedule.epsilon(), assumed_rise = schedule.AssumedRise();
       int evicted = 0;
       for (int turn = 0; turn < count; ++turn) {
         if (turn % kBidsBetweenChecks == kBidsBetweenChecks - 1) StopIfInterrupted();
         const int bidder = waiting[turn];
-        const auto [object, best, second] = Choose(bidder);
-        market_.SetPrice(object, RaisedPrice(market_.price(object), best, second, epsilon));
+        const auto [object, best, second] = Choose(bidder, assumed_rise);
+        market_.SetPrice(object, RaisedPrice(market_.prices()[object], best, second, epsilon));
         last_choices_[bidder] = object;
         waiting[evicted] = std::exchange(owners_[object], bidder);
         evicted += waiting[evicted] != kNobody;
       }
       count = evicted;
     }
-    market_.Refit();
+    const float lowered = market_.Refit();
+    for (float& value : unlisted_) value -= lowered;
     double sum = 0;
     for (int j = 0; j < size_; ++j) sum += Distance(bidders_[owners_[j]], objects_[j]);
     return sum / size_;
@@ -90,13 +103,8 @@ class Auction {
 
  private:
   static constexpr int kNobody = -1;
+  static constexpr float kNoList = -kInfinity;
   static constexpr int kBidsBetweenChecks = 1024, kRoundsBetweenChecks = 16;
-
-  static std::vector<Row> Thinned(const std::vector<Row>& rows, AuctionLevel level) {
-    std::vector<Row> kept(level.size);
-    for (int i = 0; i < level.size; ++i) kept[i] = rows[level.Place(i)];
-    return kept;
-  }
 
   static std::vector<float> FirstPrices(const std::vector<Row>& objects, AuctionLevel level,
                                         const Auction* above) {
@@ -104,21 +112,34 @@ class Auction {
     for (int j = 0; above && j < level.size; ++j) {
       const int parent = level.Parent(j);
       const Row& owner = above->bidders_[above->owners_[parent]];
-      prices[j] = static_cast<float>(above->market_.price(parent) +
+      prices[j] = static_cast<float>(above->market_.prices()[parent] +
                                      Distance(owner, above->objects_[parent]) -
                                      Distance(owner, objects[j]));
     }
     return prices;
   }
 
-  Choice Choose(int bidder) const {
-    return market_.Choose(bidders_[bidder], last_choices_[bidder] / kTile);
+  Choice Choose(int bidder, float assumed_rise) {
+    float& unlisted = unlisted_[bidder];
+    Choice choice{kNobody, kInfinity, kInfinity};
+    if (unlisted != kNoList) choice = lists_[bidder].Choose(market_.prices());
+    if (choice.best > unlisted + assumed_rise) {
+      const int tile = last_choices_[bidder] / kTile;
+      choice = market_.List(bidders_[bidder], tile, &lists_[bidder], &unlisted);
+      market_.RenewFloor(tile);
+    }
+    // A bid goes only as far as is certain, or by epsilon.
+    choice.second = std::clamp(unlisted, choice.best, choice.second);
+    return choice;
   }
 
   int size_;
   std::vector<Row> bidders_, objects_;
   Market market_;
   std::vector<int> last_choices_, owners_;
+  std::unique_ptr<Shortlist[]> lists_;
+  // For each bidder, a value that no object outside its list is under.
+  std::vector<float> unlisted_;
 };
 
 constexpr KdShape kAuctionOrder{2, AuctionLevel::kThinning};

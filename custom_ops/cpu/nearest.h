@@ -14,7 +14,7 @@ class TileSearch {
         low_(queries.levels[0][tile / kTile].low.Point(tile % kTile)),
         high_(queries.levels[0][tile / kTile].high.Point(tile % kTile)),
         targets_(targets) {
-    for (int v = 0; v < kVectors; ++v) least_[v] = nearest_[v] = Splat(kMostInt);
+    for (int v = 0; v < kTileVectors; ++v) least_[v] = nearest_[v] = Splat(kMostInt);
     Visit(static_cast<int>(targets.levels.size()) - 1, 0);
   }
 
@@ -25,7 +25,6 @@ class TileSearch {
   }
 
  private:
-  static constexpr int kVectors = kTile / kWidth;
   using Naturals = unsigned __attribute__((vector_size(sizeof(Ints))));
 
   static Naturals Unsigned(Ints x) { return reinterpret_cast<Naturals>(x); }
@@ -33,7 +32,7 @@ class TileSearch {
   bool MayImprove(const Node& node, int slot) const {
     const Points low = node.low.Point(slot), high = node.high.Point(slot);
     Ints any{};
-    for (int v = 0; v < kVectors; ++v) {
+    for (int v = 0; v < kTileVectors; ++v) {
       const Points own = queries_.Lanes(v * kWidth);
       const Ints gap = Bits(SquaredDistance(own, Clamp(own, low, high)));
       // Nearer, or as near with a lower index: a true comparison is -1.
@@ -44,19 +43,20 @@ class TileSearch {
 
   // First the least distances, then who has them: no step then waits for the one before it.
   void Compare(const Tile& tile) {
-    Points own[kVectors];
-    Ints distances[kTile][kVectors], least[kVectors];
-    for (int v = 0; v < kVectors; ++v) own[v] = queries_.Lanes(v * kWidth), least[v] = least_[v];
+    Points own[kTileVectors];
+    Ints distances[kTile][kTileVectors], least[kTileVectors];
+    for (int v = 0; v < kTileVectors; ++v)
+      own[v] = queries_.Lanes(v * kWidth), least[v] = least_[v];
 #pragma GCC unroll 4
     for (int slot = 0; slot < kTile; ++slot) {
       const Points target = tile.Point(slot);
-      for (int v = 0; v < kVectors; ++v) {
+      for (int v = 0; v < kTileVectors; ++v) {
         distances[slot][v] = Bits(SquaredDistance(own[v], target));
         least[v] = Min(least[v], distances[slot][v]);
       }
     }
     Ints worst{};
-    for (int v = 0; v < kVectors; ++v) {
+    for (int v = 0; v < kTileVectors; ++v) {
       // A true comparison is all ones, which is the greatest unsigned number.
       Naturals nearest = Unsigned(nearest_[v] | (least_[v] > least[v]));
       for (int slot = 0; slot < kTile; ++slot) {
@@ -71,8 +71,8 @@ class TileSearch {
   void Visit(int level, int number) {
     const Node& node = targets_.levels[level][number];
     // The gap from box to box, rounded down to leave room for the child's slot.
-    Ints keys[kVectors];
-    for (int v = 0; v < kVectors; ++v) {
+    Ints keys[kTileVectors];
+    for (int v = 0; v < kTileVectors; ++v) {
       const Points theirs = Clamp(low_, node.low.Lanes(v * kWidth), node.high.Lanes(v * kWidth));
       const Ints gap = Bits(SquaredDistance(theirs, Clamp(theirs, low_, high_)));
       const Ints slots = LaneNumbers() + v * kWidth;
@@ -85,10 +85,11 @@ class TileSearch {
   }
 
   // A few needless comparisons cost less than a decision after each.
-  void CompareAll(const Node& node, const Tile* tiles, Ints (&keys)[kVectors]) {
+  void CompareAll(const Node& node, const Tile* tiles, Ints (&keys)[kTileVectors]) {
     if (worst_ == kMostInt) Compare(tiles[TakeNearest(keys, kMostInt)]);
     unsigned near = 0, promising = 0;
-    for (int v = 0; v < kVectors; ++v) near |= Lanes((keys[v] & -kTile) <= worst_) << v * kWidth;
+    for (int v = 0; v < kTileVectors; ++v)
+      near |= Lanes((keys[v] & -kTile) <= worst_) << v * kWidth;
     for (; near; near &= near - 1) {
       promising |= unsigned{MayImprove(node, LowestBit(near))} << LowestBit(near);
     }
@@ -98,7 +99,7 @@ class TileSearch {
   const Tile& queries_;
   const Points low_, high_;
   const TiledCloud& targets_;
-  Ints least_[kVectors], nearest_[kVectors];
+  Ints least_[kTileVectors], nearest_[kTileVectors];
   int worst_ = kMostInt;
 };
 

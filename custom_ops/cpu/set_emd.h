@@ -39,16 +39,6 @@ void SlicedBounds(const float* a, int n, const float* b, int m, float* bounds,
   });
 }
 
-inline std::vector<Row> Centroids(const std::vector<Row>& rows, int run) {
-  std::vector<Row> centroids(rows.size() / run);
-  for (size_t c = 0; c < centroids.size(); ++c) {
-    Float4 sum{};
-    for (int k = 0; k < run; ++k) sum += rows[c * run + k].AsVector();
-    centroids[c] = {{sum[0] / run, sum[1] / run, sum[2] / run}, static_cast<int>(c)};
-  }
-  return centroids;
-}
-
 // The EMD is symmetric, so the two clouds can swap parts: `sellers` ask the less, the more they
 // would have paid. Replaces `values` by what the buyers then pay, and returns auction.h's bound.
 inline double SwapParts(const std::vector<Row>& sellers, const std::vector<Row>& buyers,

@@ -26,6 +26,15 @@ inline void Store(T* to, Vector vector) {
   std::memcpy(to, &vector, sizeof vector);
 }
 
+// By single loads, which are no slower than the instructions that gather.
+template <int... kLane>
+inline Floats Gather(const float* from, const int* places, std::integer_sequence<int, kLane...>) {
+  return Floats{from[places[kLane]]...};
+}
+inline Floats Gather(const float* from, const int* places) {
+  return Gather(from, places, std::make_integer_sequence<int, kWidth>());
+}
+
 // The bits of floats that are not negative order as the floats do.
 inline Ints Bits(Floats x) { return reinterpret_cast<Ints>(x); }
 inline Ints LaneNumbers() {

@@ -28,7 +28,7 @@ struct Node {
 
 // Each key is the bits of a child's squared gap, with its slot in the lowest four. Removes the
 // least and returns its slot; or -1 if none is left within `limit`.
-inline int TakeNearest(Ints (&keys)[kTile / kWidth], int limit) {
+inline int TakeNearest(Ints (&keys)[kTileVectors], int limit) {
   Ints next = keys[0];
   for (const Ints& some : keys) next = Min(next, some);
   next = LeastLane(next);

@@ -25,7 +25,7 @@ class NeighborSearch {
   void Visit(int level, int number) {
     const Node& node = targets_.levels[level][number];
     // The gap to each child, rounded down to leave room for its slot.
-    Ints keys[kTile / kWidth];
+    Ints keys[kTileVectors];
     for (int first = 0; first < kTile; first += kWidth) {
       const Ints slots = LaneNumbers() + first, gap = Bits(node.SquaredGap(query_, first));
       keys[first / kWidth] = slots < node.children ? (gap & -kTile) | slots : Splat(kMostInt);
