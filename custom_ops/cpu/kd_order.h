@@ -118,6 +118,8 @@ inline void OrderRun(Row* rows, Row* spare, int* scratch, int count, KdShape sha
   }
   int part = shape.leaf;
   while (part < DivideUp(count, shape.fan_out)) part *= shape.fan_out;
+  // A pass that only halves is not worth its time.
+  if (shape.fan_out > 2 && part > shape.leaf && count - part <= part) part /= shape.fan_out;
   CutIntoParts(rows, spare, scratch, count, part);
   for (int first = 0; first < count; first += part) {
     OrderRun(spare + first, rows + first, scratch, std::min(part, count - first), shape, !in_place);

@@ -25,6 +25,8 @@ class TileSearch {
   }
 
  private:
+  // So many of the nearest tiles are nearly always needed.
+  static constexpr int kFirstTiles = 3;
   using Naturals = unsigned __attribute__((vector_size(sizeof(Ints))));
 
   static Naturals Unsigned(Ints x) { return reinterpret_cast<Naturals>(x); }
@@ -86,7 +88,8 @@ class TileSearch {
 
   // A few needless comparisons cost less than a decision after each.
   void CompareAll(const Node& node, const Tile* tiles, Ints (&keys)[kTileVectors]) {
-    if (worst_ == kMostInt) Compare(tiles[TakeNearest(keys, kMostInt)]);
+    const int unasked = worst_ == kMostInt ? std::min(kFirstTiles, node.children) : 0;
+    for (int k = 0; k < unasked; ++k) Compare(tiles[TakeNearest(keys, kMostInt)]);
     unsigned near = 0, promising = 0;
     for (int v = 0; v < kTileVectors; ++v)
       near |= Lanes((keys[v] & -kTile) <= worst_) << v * kWidth;
