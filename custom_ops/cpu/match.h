@@ -104,6 +104,8 @@ class Auction {
  private:
   static constexpr int kNobody = -1;
   static constexpr float kNoList = -kInfinity;
+  // Among so few, a search is as quick as a list, and gives the better bid.
+  static constexpr int kFewObjects = 64;
   static constexpr int kBidsBetweenChecks = 1024, kRoundsBetweenChecks = 16;
 
   static std::vector<float> FirstPrices(const std::vector<Row>& objects, AuctionLevel level,
@@ -122,7 +124,7 @@ class Auction {
   Choice Choose(int bidder, float assumed_rise) {
     float& unlisted = unlisted_[bidder];
     Choice choice{kNobody, kInfinity, kInfinity};
-    if (unlisted != kNoList) choice = lists_[bidder].Choose(market_.prices());
+    if (unlisted != kNoList && size_ > kFewObjects) choice = lists_[bidder].Choose(market_.prices());
     if (choice.best > unlisted + assumed_rise) {
       const int tile = last_choices_[bidder] / kTile;
       choice = market_.List(bidders_[bidder], tile, &lists_[bidder], &unlisted);
