@@ -5,6 +5,4 @@ import os
 
 def usable_cores() -> int:
     """A cluster's scheduler may lend only some of the machine's."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    return os.process_cpu_count() or 1

@@ -8,6 +8,7 @@ from pcgen_tf.alignment import rotations
 from pcgen_tf.alignment.common_pose import CommonPose
 from pcgen_tf.alignment.sketches import Sketcher
 from pcgen_tf.alignment.squaring import squaring
+from pcgen_tf.portions import spread_over
 
 _MOST_EXAMPLES, _ROUNDS, _MOST_NORMALS = 128, 3, 8192
 # A set needs aligning if turning brings its shapes so many times nearer to each other, and
@@ -27,7 +28,7 @@ def learn_pose(clouds: Sequence[np.ndarray], axis: int | None = None) -> CommonP
         for _ in range(_ROUNDS):
             turns = _each_by_the_others(shapes, turns, axis)
     normals = np.concatenate([x.normals @ turn for x, turn in zip(shapes, turns, strict=True)])
-    turns = turns @ squaring(normals[:: -(-len(normals) // _MOST_NORMALS)], axis)
+    turns = turns @ squaring(normals[spread_over(len(normals), _MOST_NORMALS)], axis)
     quarters = rotations.quarter_turns(axis)
     turns = turns @ quarters[np.trace(turns.sum(axis=0) @ quarters, axis1=1, axis2=2).argmax()]
     return CommonPose(_sketches(shapes, turns), axis)

@@ -183,7 +183,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     add("--seed", type=natural, default=0, help="for the samples and the points (0)")
     importing(add)
 
-    add = command("export", "write the model as a SavedModel and as ONNX, and check both")
+    add = command("export", "write the model as a SavedModel, ONNX and TFLite, and check each")
     add("run", type=Path, help=_RUN)
     add("--out", type=Path, required=True, help="a new folder")
     sizing(add)

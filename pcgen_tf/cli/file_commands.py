@@ -16,6 +16,7 @@ from pcgen_tf.data.scanning import Reading
 from pcgen_tf.data.sources import open_source
 from pcgen_tf.errors import InputError, require_at_least
 from pcgen_tf.files import is_run
+from pcgen_tf.portions import spread_over
 from pcgen_tf.viz.pictures import MOST_SHAPES, grid_for
 
 _PREVIEW_SHAPES, _PREVIEW_POINTS, _PREVIEW_PIXELS = 16, 2048, 160
@@ -28,7 +29,7 @@ def prepare(
     require_writable([out, preview], overwrite, [opened])
     print(data.prepare(opened, out, points, overwrite=overwrite, progress=True, **options))
     shapes = data.load(out, _PREVIEW_POINTS, "all", "none")
-    some = shapes.subset(slice(None, None, -(-len(shapes) // _PREVIEW_SHAPES))).to_array()
+    some = shapes.subset(spread_over(len(shapes), _PREVIEW_SHAPES)).to_array()
     viz.save_picture(viz.render_grid(some, size=_PREVIEW_PIXELS, up=shapes.up), preview, overwrite)
     say(f"Wrote {out}, and a preview in {preview}.")
 

@@ -108,10 +108,10 @@ def evaluate(json: Path | None, overwrite: bool, imports: list[str], **options: 
     if json:
         require_writable([json], overwrite, evaluation.inputs.values())
     plugins.import_modules(imports)
-    report = evaluation.run()
-    print(report, flush=True)
+    scores = evaluation.run()
+    print(scores, flush=True)
     if json:
-        report.save(json, overwrite)
+        scores.save(json, overwrite)
 
 
 def export(run: Path, out: Path, points: int | None, normals: bool, imports: list[str]) -> None:

@@ -1,4 +1,4 @@
-"""What `sample`, `reconstruct` and `interpolate` write: clouds, or meshes of them."""
+"""The shapes that a command writes: clouds, or meshes of them."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path

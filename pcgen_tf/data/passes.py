@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -26,7 +27,7 @@ class Order:
         require_at_least(1, batch_size=self.batch_size)
 
     def __len__(self) -> int:
-        return -(-self.count // self.batch_size)
+        return math.ceil(self.count / self.batch_size)
 
     def begin_pass(self) -> np.int64:
         """Returns the number of the pass. Without `shuffle`, every pass is the first."""

@@ -1,5 +1,6 @@
 """Last layers of generators."""
 
+import math
 from typing import Any
 
 import keras
@@ -71,7 +72,8 @@ class Patches(Layer):
 
     @property
     def _each(self) -> int:
-        return int(-(-self.num_points // self.count))
+        points: int = self.num_points
+        return math.ceil(points / int(self.count))
 
     def _basis(self) -> np.ndarray:
         """Returns Zernike's polynomials on a sunflower's even spiral; each degree counts half as

@@ -7,6 +7,7 @@ so is concave. Within a cell of a grid it is therefore at least its interpolatio
 import numpy as np
 
 from pcgen_tf.ops import library, set_kernels
+from pcgen_tf.portions import in_parts
 
 _SIDE = 30
 _CLOUDS_AT_A_TIME = 2500
@@ -29,7 +30,7 @@ def _one_way(
     cell = np.maximum((high - low) / (_SIDE - 1), np.finfo(np.float32).tiny)
     nodes = (np.indices([_SIDE] * 3).reshape(3, -1).T * cell).astype(np.float32)
     rows = []
-    for some in _blocks(sources):
+    for some in in_parts(sources, _CLOUDS_AT_A_TIME):
         places = (some - low) / cell
         masses = library.load().pcgen_splat(places, _SIDE).numpy() / some.shape[1]
         # How much spreading the points to the corners has added to their squared lengths.
@@ -37,11 +38,10 @@ def _one_way(
         spreads = np.einsum("cnd,cnd,d->c", places, 1 - places, cell**2)[:, None] / some.shape[1]
         used = masses.any(axis=0)
         masses = masses[:, used]
-        fields = (set_kernels.chamfer_table(nodes[used, None], x - low) for x in _blocks(targets))
+        fields = (
+            set_kernels.chamfer_table(nodes[used, None], x - low)
+            for x in in_parts(targets, _CLOUDS_AT_A_TIME)
+        )
         means = np.hstack([masses @ field for field in fields])
         rows.append(means * (1 - _ROUNDING) - spreads - _ROUNDING * (cell @ cell))
     return np.asarray(np.maximum(np.vstack(rows), 0))
-
-
-def _blocks(clouds: np.ndarray) -> list[np.ndarray]:
-    return np.array_split(clouds, -(-len(clouds) // _CLOUDS_AT_A_TIME))

@@ -13,6 +13,7 @@ from pcgen_tf.metrics.chamfer_bounds import chamfer_bounds
 from pcgen_tf.metrics.search import BOUNDED, GUESSED, SOLVED, Table
 from pcgen_tf.ops import gpu_check, set_kernels
 from pcgen_tf.ops.set_kernels import Solved
+from pcgen_tf.portions import in_parts
 from pcgen_tf.progress import progress_bar
 
 # Each call is kept to about a second, so that progress shows.
@@ -133,16 +134,13 @@ class Chamfer(Distance):
 def _one_way(
     sources: np.ndarray, targets: np.ndarray, advance: Callable[[int], object]
 ) -> np.ndarray:
-    def blocks(clouds: np.ndarray, most: float) -> list[np.ndarray]:
-        return np.array_split(clouds, min(int(np.ceil(len(clouds) / most)), len(clouds)))
-
     def measured(pool: np.ndarray, some: np.ndarray) -> np.ndarray:
         means = set_kernels.chamfer_table(pool, some)
         advance(means.size)
         return means
 
-    pools = blocks(sources, _POOLED_POINTS / sources.shape[1])
-    groups = blocks(targets, _TARGETS_PER_CORE * usable_cores())
+    pools = in_parts(sources, max(_POOLED_POINTS // sources.shape[1], 1))
+    groups = in_parts(targets, _TARGETS_PER_CORE * usable_cores())
     return np.block([[measured(pool, some) for some in groups] for pool in pools])
 
 

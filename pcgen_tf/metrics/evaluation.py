@@ -18,6 +18,7 @@ from pcgen_tf.metrics.sharpness import strays, thickness
 from pcgen_tf.metrics.uniformity import clumping
 from pcgen_tf.models import Classifier
 from pcgen_tf.ops.emd import check_tolerance
+from pcgen_tf.portions import spread_over
 
 _GROUPS = {distance: [f"{kind}_{distance}" for kind in KINDS] for distance in ("cd", "emd")}
 _NAMES = [*_GROUPS["cd"], *_GROUPS["emd"], "jsd", "novelty", "thickness", "strays", "clumping"]
@@ -135,7 +136,7 @@ def chosen_names(metrics: str | Iterable[str] | None, with_training: bool) -> li
 
 
 def _some(clouds: np.ndarray) -> np.ndarray:
-    return clouds[:: -(-len(clouds) // _SHAPES_FOR_SHARPNESS)]
+    return clouds[spread_over(len(clouds), _SHAPES_FOR_SHARPNESS)]
 
 
 def _checked(samples: Any, references: Any, seed: int) -> tuple[np.ndarray, np.ndarray]:

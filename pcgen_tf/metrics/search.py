@@ -1,6 +1,7 @@
 """Nearest neighbours among clouds, from as few of their distances as proof allows."""
 
 import dataclasses
+import math
 from typing import NamedTuple, Protocol, Self
 
 import numpy as np
@@ -133,7 +134,7 @@ class Table:
 
     def _round(self, active: np.ndarray, best: np.ndarray, keys: np.ndarray) -> None:
         """Learns more about each active row's most promising columns: those of lowest key."""
-        width = min(-(-self.solver.least_batch // len(active)), keys.shape[1])
+        width = min(math.ceil(self.solver.least_batch / len(active)), keys.shape[1])
         chosen = keys.argmin(axis=1)[:, None] if width == 1 else keys.argsort(axis=1)[:, :width]
         places, ranks = np.nonzero(np.take_along_axis(keys, chosen, 1) < np.inf)
         rows, columns = active[places], chosen[places, ranks]

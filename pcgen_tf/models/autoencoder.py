@@ -1,7 +1,6 @@
 """The plain auto-encoder, which the VAE extends."""
 
-import itertools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Literal, cast
 
 import keras
@@ -12,16 +11,12 @@ from pcgen_tf import losses, networks
 from pcgen_tf.data import ShapeSet, resample
 from pcgen_tf.data.feeding import ShapeDataset
 from pcgen_tf.data.names import without_shared_folders
-from pcgen_tf.data.normalization import bounds_of
 from pcgen_tf.errors import InputError, require_at_least, require_at_most
-from pcgen_tf.layers.base import nan_unless_finite
 from pcgen_tf.models import inspecting
 from pcgen_tf.models.adam import optimizer_from
-from pcgen_tf.models.batches import Batch, first_batches, in_batches, rewind
-from pcgen_tf.models.coordinates import OwnView, own_frames
-from pcgen_tf.models.outlets import POINTS, TRIAL_BATCHES, Endpoint, View
+from pcgen_tf.models.batches import Batch, first_batches, rewind
+from pcgen_tf.models.encoding import Encoding, is_one_cloud
 from pcgen_tf.models.precision import in_float32
-from pcgen_tf.models.shape_model import ShapeModel
 from pcgen_tf.models.step import Step, Terms
 from pcgen_tf.models.variables import value_of
 from pcgen_tf.models.warping import MOST_WARP, warped
@@ -29,8 +24,6 @@ from pcgen_tf.ops.clouds import Clouds
 from pcgen_tf.ops.rows import wide
 from pcgen_tf.scans.inspection import Inspection
 
-# In the model's frame, no shape like the training shapes reaches so far, or is so small.
-_FARTHEST, _SMALLEST = 20, 0.02
 # The likelihood is estimated from so many random points of each cloud. Its blur starts this wide,
 # so that a Gaussian feels points at a distance, and narrows to the loss's own in so many steps.
 _LIKELIHOOD_POINTS, _FIRST_BLUR, _NARROWING_STEPS = 384, 0.02, 1000
@@ -45,7 +38,7 @@ _NAMED_LOSSES = {
 
 
 @keras.saving.register_keras_serializable("pcgen_tf")
-class AutoEncoder(ShapeModel):
+class AutoEncoder(Encoding):
     """Encodes a cloud as a latent vector and decodes it again.
 
     `fit`, `evaluate` and `predict` take clouds [B, N, 3] as an array or a dataset, ragged or padded
@@ -66,7 +59,6 @@ class AutoEncoder(ShapeModel):
         **kwargs: Those of `Trainable`.
     """
 
-    outputs_per_latent = 1
     usual_generator = "patches"
     logged: ClassVar[tuple[str, ...]] = ("loss", "reconstruction")
     headlines: ClassVar = {"reconstruction": "train", "val_reconstruction": "val"}
@@ -84,15 +76,9 @@ class AutoEncoder(ShapeModel):
         if decoder is None:
             size = 2048 if num_points is None else num_points
             decoder = networks.generator(self.usual_generator, size, latent_dim)
-        super().__init__(decoder, latent_dim, num_points, **kwargs)
-        self.encoder = networks.encoder_for(decoder) if encoder is None else encoder
-        by_parts = isinstance(self.encoder, networks.PartEncoder)
-        if by_parts and not self.encoder.suits(decoder):
-            raise InputError(
-                "A `PartEncoder` needs the generator 'gaussians', with the same `latent_dim` and "
-                "`parts`."
-            )
+        super().__init__(encoder, decoder, latent_dim, num_points, **kwargs)
         if encoder_points == "auto":
+            by_parts = isinstance(self.encoder, networks.PartEncoder)
             encoder_points = None if by_parts else _POINTNET_POINTS
         self.encoder_points = None if self.encoder_size else encoder_points
         require_at_least(0, warp=warp or 0)
@@ -100,26 +86,6 @@ class AutoEncoder(ShapeModel):
         self.warp = warp
         if self.encoder_points is not None:
             require_at_least(1, encoder_points=self.encoder_points)
-        features = self.encoder(keras.ops.zeros((1, self.encoder_size or self.num_points, 3)))
-        if len(features.shape) != 2:
-            raise InputError(
-                f"The encoder must give [B, F]; it gives {['B', *features.shape[1:]]}."
-            )
-        if by_parts:
-            # It gives the codes themselves, and a dense layer would mix the parts again.
-            self.head = keras.layers.Identity(name="head", autocast=False)
-        else:
-            self.head = keras.layers.Dense(self.outputs_per_latent * self.latent_dim, name="head")
-        self.head(keras.Input(features.shape[1:]))
-
-    @property
-    def encoder_size(self) -> int | None:
-        """The number of points that the encoder needs, unless any will do."""
-        return networks.stated_shape(self.encoder, rank=3)[1]
-
-    @property
-    def prior_name(self) -> str | None:
-        return None
 
     def compile(self, optimizer: Any = "adam", loss: Any = None, **kwargs: Any) -> None:
         """Takes as `loss` a Keras loss, a function of (targets, predictions), or a name.
@@ -138,17 +104,6 @@ class AutoEncoder(ShapeModel):
         if isinstance(loss, losses.Likelihood) and not has_mixtures:
             raise InputError("Only the generator 'gaussians' can be trained by likelihood.")
         super().compile(optimizer_from(optimizer), loss, **kwargs)
-
-    @property
-    def pad_value(self) -> float | None:
-        return self.loss.pad_value if isinstance(self.loss, losses.CloudLoss) else None
-
-    def call(self, clouds: tf.Tensor, training: bool = False) -> tf.Tensor:
-        return self.points_from(self.latents_in(self._codes(clouds, training)), self.decoder)
-
-    def latents_in(self, codes: tf.Tensor) -> tf.Tensor:
-        """Turns the head's output into the latent vectors that `call` decodes."""
-        return codes
 
     def step(self, batch: Batch, training: bool) -> Terms:
         inputs = self.coordinates.place(batch.clouds, self.pad_value)
@@ -198,24 +153,6 @@ class AutoEncoder(ShapeModel):
             return tf.convert_to_tensor(self.decoder.layout.mirrors)
         return tf.zeros(3)
 
-    def input_signature(self) -> tf.TensorSpec:
-        return tf.TensorSpec([None, self.encoder_size, 3], self.frame.dtype, POINTS)
-
-    def infer(self, inputs: Any, **kwargs: Any) -> tf.Tensor:
-        clouds, turns = self.clouds_in_pose(self._clouds_of(inputs))
-        own = own_frames(clouds, self.normalization)
-        placed = self.coordinates.place(own.apply(clouds.without_padding()))
-        decoded = self.coordinates.restore(self.forward(placed, **kwargs))
-        if self.normalization in ("shape", "centered"):
-            decoded = own.restore(decoded, clouds.points.dtype)
-        return decoded if turns is None else turns.restore(decoded)
-
-    def reconstruct(self, clouds: Any, num_points: int | None = None) -> np.ndarray:
-        views = list(self._views(clouds))
-        decoded = self.decode(self.codes_of_views(views)[:, : self.latent_dim], num_points)
-        in_place = np.stack([view.restore(x) for view, x in zip(views, decoded, strict=True)])
-        return in_place[0] if _is_one_cloud(clouds) else in_place
-
     def calibrate(self, training: ShapeSet, held_out: ShapeSet) -> None:
         """Learns what `inspect` compares with: the shapes it trained on, and good ones it did not.
 
@@ -242,7 +179,7 @@ class AutoEncoder(ShapeModel):
         if isinstance(clouds, ShapeSet):
             names = names or without_shared_folders(clouds.catalog.names)
             clouds = clouds.catalog.as_read.clouds
-        elif len(clouds) and _is_one_cloud(clouds):
+        elif len(clouds) and is_one_cloud(clouds):
             clouds = [clouds]
         names = names or [f"Shape {number}" for number in range(len(clouds))]
         if len(names) != len(clouds):
@@ -273,116 +210,14 @@ class AutoEncoder(ShapeModel):
             with in_float32(self.decoder):
                 self.decoder.learn_evening(np.concatenate(latents), np.concatenate(clouds))
 
-    def learned_parts(self) -> dict[str, keras.layers.Layer]:
-        return {"encoder": self.encoder, "decoder": self.decoder, "head": self.head}
-
-    def codes_of(self, clouds: Any) -> np.ndarray:
-        codes = self.codes_of_views(self._views(clouds))
-        return codes[0] if _is_one_cloud(clouds) else codes
-
-    def codes_of_views(self, views: Iterable[OwnView]) -> np.ndarray:
-        parts = []
-        with in_float32(self):
-            for size, alike in itertools.groupby(map(self._placed, views), len):
-                # A few at a time, since the shapes may be streaming from disk.
-                while some := list(itertools.islice(alike, 256)):
-                    parts.append(in_batches(self._codes, np.stack(some), size))
-        return np.concatenate(parts)
-
-    def codes_of_batch(self, batch: Batch) -> tf.Tensor:
-        """Returns the head's output for a batch of training."""
-        placed = self.coordinates.place(self._clouds_of(batch.clouds).without_padding())
-        with in_float32(self):
-            return self._codes(placed)
-
-    def latents_of(self, clouds: tf.Tensor) -> tf.Tensor:
-        """Does what `encode` does, for a batch with no padding and in standard ops."""
-        own = own_frames(Clouds(clouds), self.normalization)
-        with in_float32(self):
-            return self._codes(self.coordinates.place(own.apply(clouds)))[:, : self.latent_dim]
-
-    def endpoints(self, num_points: int, normals: bool = False) -> Iterator[tuple[str, Endpoint]]:
-        yield from super().endpoints(num_points, normals)
-        if self.pose is not None:
-            # Standard ops cannot find a cloud's pose, and without that the codes would be wrong.
-            return
-        rng, trials = np.random.default_rng(0), []
-        for batch in TRIAL_BATCHES:
-            # Off centre and of several sizes, so that the normalisation is tried too.
-            clouds = rng.uniform(
-                -0.2, 0.4, (batch, self.encoder_size or self.num_points + batch, 3)
-            )
-            clouds = self.frame.restore(clouds).astype(self.frame.dtype)
-            trials.append(({POINTS: clouds}, [self.encode(clouds)]))
-        inputs = [self.input_signature()]
-        yield "encoder", Endpoint(self.latents_of, inputs, ["z"], trials, optional=True)
-
-    def views(self, samples: int, clouds: Any) -> Iterator[View]:
-        yield from super().views(samples, clouds)
-        if clouds is not None:
-            decoded = self.reconstruct(clouds)
-            yield View("reconstructions", [*clouds, *decoded], decoded, columns=len(decoded))
-
     def get_config(self) -> dict[str, Any]:
-        encoder = keras.saving.serialize_keras_object(self.encoder)
-        own = {"encoder": encoder, "encoder_points": self.encoder_points, "warp": self.warp}
-        return {**super().get_config(), **own}
-
-    def _codes(self, clouds: Any, training: bool = False) -> tf.Tensor:
-        codes = tf.cast(self.head(self.encoder(clouds, training=training)), tf.float32)
-        return (
-            codes[:, : self.outputs_per_latent * self.latent_dim]
-            + nan_unless_finite(clouds)[:, None]
-        )
-
-    def _clouds_of(self, inputs: Any) -> Clouds:
-        clouds = Clouds.of("clouds", inputs, pad_value=self.pad_value)
-        if clouds.points.shape.rank != 3:
-            raise InputError(f"A batch must have shape [B, N, 3]; got {clouds.points.shape}.")
-        return clouds
+        return {**super().get_config(), "encoder_points": self.encoder_points, "warp": self.warp}
 
     def _some_points(self, clouds: Clouds, step: Step) -> tf.Tensor:
         rows = _some_rows(clouds, self.encoder_points, step, "encoder points")
         if rows is None:
             return clouds.without_padding()
         return tf.gather(clouds.points, rows, batch_dims=1)
-
-    def view_of(self, cloud: Any) -> OwnView:
-        """Shows one cloud's real points as the model is to see them."""
-        return OwnView.of(self.real_points(cloud), self.normalization, self.pose)
-
-    def real_points(self, cloud: Any) -> np.ndarray:
-        points, pad_value = np.asarray(cloud), self.pad_value
-        # Only to drop padding or to complain, since TensorFlow takes long over one cloud.
-        if pad_value is None and points.shape[1:] == (3,) and len(points):
-            return points
-        real = Clouds.of("clouds", points, pad_value=pad_value)
-        return np.asarray(real.points.numpy()[: int(real.counts)])
-
-    def _views(self, clouds: Any) -> Iterator[OwnView]:
-        if isinstance(clouds, ShapeSet) and clouds.pose == self.pose:
-            return (OwnView.of(x, self.normalization, None) for x in clouds.clouds)
-        if isinstance(clouds, tf.RaggedTensor):
-            clouds = clouds.to_list()
-        elif isinstance(clouds, ShapeSet):
-            clouds = clouds.clouds
-        if len(clouds) == 0:
-            raise InputError("There are no clouds to encode.")
-        return map(self.view_of, [clouds] if _is_one_cloud(clouds) else clouds)
-
-    def _placed(self, view: OwnView) -> np.ndarray:
-        """Puts a cloud in the model's frame, and refuses one that is nowhere near."""
-        placed = view.frame.then(self.frame).apply(view.points)
-        if self.normalization in ("centered", "dataset"):
-            box = bounds_of(placed)
-            if np.abs(box).max() > _FARTHEST or 0 < np.ptp(box, axis=0).max() < _SMALLEST:
-                low, high = bounds_of(view.points)
-                raise InputError(
-                    f"A cloud from {low} to {high} is unlike the training shapes, about "
-                    f"{self.frame.scale:.3g} across. Check its units and its place; only the "
-                    'normalisation "shape" takes any.'
-                )
-        return placed
 
 
 def _some_rows(clouds: Clouds, count: int | None, step: Step, purpose: str) -> tf.Tensor | None:
@@ -392,7 +227,3 @@ def _some_rows(clouds: Clouds, count: int | None, step: Step, purpose: str) -> t
     counts = tf.maximum(clouds.counts[:, None], 1)
     places = step.uniform(purpose, [count]) * tf.cast(counts, tf.float32)
     return tf.minimum(wide(places), wide(counts) - 1)
-
-
-def _is_one_cloud(clouds: Any) -> bool:
-    return not isinstance(clouds, ShapeSet | tf.RaggedTensor) and np.ndim(clouds[0]) == 1

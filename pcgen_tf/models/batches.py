@@ -1,6 +1,7 @@
 """What users pass to a model, as batches."""
 
 import itertools
+import math
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, Self
 
@@ -106,7 +107,7 @@ class Examples(NamedTuple):
         """Returns a `tf.data` dataset; a generator or a `PyDataset` stays what it is."""
         if self._are_arrays():
             arrays = self._arrays()
-            usual = -(-arrays[0].shape[0] // steps) if steps else _BATCH_SIZE
+            usual = math.ceil(arrays[0].shape[0] / steps) if steps else _BATCH_SIZE
             return ArrayDataset(arrays, batch_size or usual, shuffle)
         if self.y is not None or self.weights is not None:
             raise InputError(

@@ -11,6 +11,7 @@ from pcgen_tf.errors import TrainingWarning
 from pcgen_tf.models.fitting import FitCallback
 from pcgen_tf.models.variables import value_of
 from pcgen_tf.ops.noise import sampling_noise
+from pcgen_tf.portions import spread_over
 
 SHAPES = 48
 _POINTS, _LEAST_SHAPES, _UPDATES_BETWEEN_CHECKS = 512, 4, 500
@@ -56,7 +57,7 @@ class WatchForCollapse(FitCallback):
 
     def __init__(self, real: np.ndarray) -> None:
         super().__init__()
-        spread_out = real[:: -(-len(real) // SHAPES)]
+        spread_out = real[spread_over(len(real), SHAPES)]
         self._real = resample(spread_out, min(real.shape[1], _POINTS))
         self._checked_at, self._was_well = 0, False
 

@@ -1,7 +1,6 @@
 """The work behind an auto-encoder's `calibrate` and `inspect`."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, Protocol
 
 import numpy as np
 
@@ -10,8 +9,9 @@ from pcgen_tf.data import ShapeSet, resample
 from pcgen_tf.data.names import without_shared_folders
 from pcgen_tf.data.normalization import frame_of
 from pcgen_tf.errors import InputError
-from pcgen_tf.models.coordinates import OwnView
+from pcgen_tf.models.encoding import Encoding
 from pcgen_tf.models.variables import value_of
+from pcgen_tf.portions import spread_over
 from pcgen_tf.scans.gaps import gaps
 from pcgen_tf.scans.inspection import MODEL_POINTS, SIZES, Baseline, Inspection, Pair, usual_signs
 
@@ -20,20 +20,6 @@ _MOST_HELD_OUT = 100
 _SUSPECTS = 16
 # Deviations are measured to so many points, which lie about 0.2% of a diagonal apart.
 _SURFACE_POINTS = 2**15
-
-
-class Encoding(Protocol):
-    """What this needs of an `AutoEncoder`."""
-
-    latent_dim: int
-    steps_trained: Any
-
-    @property
-    def any_point_count(self) -> bool: ...
-    def view_of(self, cloud: Any) -> OwnView: ...
-    def codes_of_views(self, views: Iterable[OwnView]) -> np.ndarray: ...
-    def encode(self, clouds: Any) -> np.ndarray: ...
-    def decode(self, latents: Any, num_points: int | None = None) -> np.ndarray: ...
 
 
 def can_calibrate(held_out: ShapeSet) -> bool:
@@ -80,7 +66,7 @@ def _pair_of(model: Encoding, cloud: np.ndarray, surface_points: int) -> Pair:
 
 
 def _some_of(held_out: ShapeSet) -> Sequence[np.ndarray]:
-    return held_out.catalog.as_read.clouds[:: -(-len(held_out) // _MOST_HELD_OUT)]
+    return held_out.catalog.as_read.clouds[spread_over(len(held_out), _MOST_HELD_OUT)]
 
 
 def _nearest(model: Encoding, latent: np.ndarray, known: np.ndarray) -> int:

@@ -6,8 +6,9 @@ import tensorflow as tf
 from pcgen_tf import ops
 from pcgen_tf.networks.gaussians.layout import occupancy
 from pcgen_tf.ops.noise import sampling_noise
+from pcgen_tf.portions import in_parts, spread_over
 
-_MOST_HELD_OUT, _SHAPES_AT_A_TIME = 1024, 64
+_MOST_HELD_OUT, SHAPES_AT_A_TIME = 1024, 64
 # A coarse grid picks so many training shapes, of which the Chamfer distance finds the nearest.
 _GRID, _SUSPECTS = 10, 8
 
@@ -24,8 +25,10 @@ class Newness:
         self._training = (training - self._low).astype(np.float32)
         self._span = float(self._training.max()) or 1.0
         self._sketches = self._sketched(self._training)
-        self._noise = np.concatenate(list(map(sampling_noise, in_parts(self._training))))
-        rows = np.arange(len(training))[:: -(-len(training) // _MOST_HELD_OUT)]
+        self._noise = np.concatenate(
+            list(map(sampling_noise, in_parts(self._training, SHAPES_AT_A_TIME)))
+        )
+        rows = np.arange(len(training))[spread_over(len(training), _MOST_HELD_OUT)]
         held_out = self._distances(self._training[rows], rows)
         self._of_copies = float(np.median(self._noise)) / 2
         # Shapes that are all but equal still need a scale.
@@ -47,12 +50,11 @@ class Newness:
         return np.asarray(distances.min(axis=0) - self._noise[nearest] / 2)
 
     def _sketched(self, clouds: np.ndarray) -> np.ndarray:
-        inside = (tf.transpose(x / self._span - 0.5, [0, 2, 1]) for x in in_parts(clouds))
+        inside = (
+            tf.transpose(x / self._span - 0.5, [0, 2, 1])
+            for x in in_parts(clouds, SHAPES_AT_A_TIME)
+        )
         return np.asarray(np.sqrt(np.concatenate([occupancy(x, _GRID) for x in inside])))
-
-
-def in_parts(rows: np.ndarray) -> list[np.ndarray]:
-    return np.array_split(rows, -(-len(rows) // _SHAPES_AT_A_TIME))
 
 
 def squared_distances(rows: np.ndarray, others: np.ndarray | None = None) -> np.ndarray:

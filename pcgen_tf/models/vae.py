@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, cast, overload
+from typing import Any, ClassVar, overload
 
 import keras
 import numpy as np
@@ -15,24 +15,18 @@ from pcgen_tf.errors import InputError, require_at_least, require_choice
 from pcgen_tf.losses import Likelihood
 from pcgen_tf.models.active_units import ActiveUnits
 from pcgen_tf.models.autoencoder import AutoEncoder
-from pcgen_tf.models.batches import Batch, first_batches, rewind
-from pcgen_tf.models.coordinates import OwnView
+from pcgen_tf.models.batches import Batch
+from pcgen_tf.models.completing import Completing
+from pcgen_tf.models.posteriors import mixed_draws, posterior_of, training_posteriors
 from pcgen_tf.models.precision import in_float32, without_tf32
 from pcgen_tf.models.priors import PRIORS, Posteriors, Prior, RecentCodes, new_prior, usual_prior
-from pcgen_tf.models.priors.parts import PartsPrior
 from pcgen_tf.models.shape_model import batch_sizes
 from pcgen_tf.models.step import Step, Terms, current_step
 from pcgen_tf.models.variables import add_state, value_of
-from pcgen_tf.networks import GaussianParts, PartEncoder
-
-if TYPE_CHECKING:
-    from pcgen_tf.scans.completion import Completer
+from pcgen_tf.networks import PartEncoder
 
 _NEVER = -1
 _STANDARD_NORMAL = "standard normal"
-_MOST_SHAPES_FOR_PRIOR = 16384
-# A partial scan is first compared with so many whole shapes.
-_LEAST_STARTS, _MOST_STARTS = 384, 1024
 
 
 @keras.saving.register_keras_serializable("pcgen_tf")
@@ -101,8 +95,7 @@ class VAE(AutoEncoder):
         self.prior = self._new_prior(self.prior_kind)
         # Keras forgets a layer only when it leaves a list, and `fit_prior` may replace this one.
         self.prior_slot = [self.prior]
-        self._completer: Any = None
-        self._completer_is_for = ""
+        self._completing = Completing()
 
     def _new_prior(self, kind: str) -> Prior:
         return new_prior(kind, self.decoder, self.latent_dim, len(self.class_names))
@@ -191,7 +184,8 @@ class VAE(AutoEncoder):
     def prepare_to_sample(self, progress: bool = False) -> None:
         super().prepare_to_sample(progress)
         if steps := min(self.prior_steps, int(value_of(self.steps_trained))):
-            self._learn_prior(self._training_posteriors(), steps, progress)
+            posteriors = training_posteriors(self) or self.recent_codes.posteriors()
+            self._learn_prior(posteriors, steps, progress)
 
     def _learn_prior(self, posteriors: Posteriors, steps: int, progress: bool) -> None:
         with in_float32(self.decoder):
@@ -200,28 +194,12 @@ class VAE(AutoEncoder):
             )
         self.prior_fitted_at.assign(self.steps_trained)
 
-    def _training_posteriors(self) -> Posteriors:
-        # A generator cannot be read again.
-        if self.current_fit is None or isinstance(self.current_fit.batches, Iterator):
-            return self.recent_codes.posteriors()
-        rewind(self.current_fit.data)
-        parts = []
-        for batch in map(Batch.of, first_batches(self.current_fit.batches, _MOST_SHAPES_FOR_PRIOR)):
-            means, deviations = _posterior(self.codes_of_batch(batch))
-            labels = batch.labels if self.class_names else np.zeros(len(means))
-            weights = np.ones(len(means)) if batch.weights is None else batch.weights
-            parts.append((means, deviations, np.asarray(labels, np.int32), weights))
-        if not parts:
-            return self.recent_codes.posteriors()
-        *posteriors, weights = map(np.concatenate, zip(*parts, strict=True))
-        return Posteriors(*posteriors).weighted(weights)
-
     def needs_labels(self, training: bool) -> bool:
         # Only the prior learns from them.
         return training and bool(self.class_names)
 
     def latents_in(self, codes: tf.Tensor) -> tf.Tensor:
-        mean, deviation = _posterior(codes)
+        mean, deviation = posterior_of(codes)
         if (step := current_step()) is None:
             return mean
         step.terms |= {"mean": mean, "deviation": deviation}
@@ -260,7 +238,7 @@ class VAE(AutoEncoder):
 
     def posterior(self, clouds: Any) -> tuple[np.ndarray, np.ndarray]:
         """Returns the means and deviations of q(z | cloud), for clouds as `encode` takes them."""
-        mean, deviation = _posterior(self.codes_of(clouds))
+        mean, deviation = posterior_of(self.codes_of(clouds))
         return mean.numpy(), deviation.numpy()
 
     @overload
@@ -273,45 +251,9 @@ class VAE(AutoEncoder):
         The result [N + M, 3] starts with the scan's points, and the rest are about as dense. With a
         `count` of up to 16, it is a list of so many plausible completions, the likeliest first.
         """
-        if np.ndim(cloud) != 2:
-            raise InputError(f"`complete` takes one cloud [N, 3]; got {list(np.shape(cloud))}.")
-        points = self.real_points(cloud)
-        if not np.isfinite(points).all():
-            raise InputError("The scan has a coordinate that is NaN or infinite.")
-        # A scan in other units would be fitted with nonsense.
-        self._placed(OwnView.of(points, self.normalization, None))
-        with in_float32(self.decoder):
-            found = self._current_completer().completions(points, 1 if count is None else count)
+        wanted = 1 if count is None else count
+        found = self._completing.completions(self, self._prior_source(), cloud, wanted)
         return found[0] if count is None else found
-
-    def _current_completer(self) -> "Completer":
-        # Here, since SciPy takes a while to import.
-        from pcgen_tf.scans.completion import Completer
-        from pcgen_tf.scans.placing import Freedom
-
-        if not isinstance(self.decoder, GaussianParts):
-            raise InputError("Only a VAE with the generator 'gaussians' can complete scans.")
-        normalization, pose = self.normalization, self.pose
-        weights = sum(float(tf.reduce_sum(each)) for each in self.decoder.weights)
-        if (now := f"{weights} {normalization} {self.frame} {id(pose)}") != self._completer_is_for:
-            freedom = Freedom(
-                place=normalization in ("shape", "centered") or pose is not None,
-                size=normalization == "shape",
-                pose=pose is not None,
-                axis=None if pose is None else pose.axis,
-            )
-            latents = self._usual_latents()
-            self._completer = Completer(self.decoder, latents, normalization, self.frame, freedom)
-            self._completer_is_for = now
-        return cast(Completer, self._completer)
-
-    def _usual_latents(self) -> np.ndarray:
-        """Returns those of the training shapes if it has them, and samples to make up a number."""
-        known = np.empty((0, self.latent_dim), np.float32)
-        if isinstance(prior := self._prior_source(), PartsPrior):
-            known = np.random.default_rng(0).permutation(prior.training_codes())[:_MOST_STARTS]
-        samples = self.latent_batches(max(_LEAST_STARTS - len(known), 1), seed=0)
-        return np.concatenate([known, *samples])
 
     def latent_batches(
         self,
@@ -345,27 +287,18 @@ class VAE(AutoEncoder):
         else:
             means, deviations = map(np.atleast_2d, self.posterior(clouds))
             mixed = components if method == "mixture" else 1
-            yield from (_mixed(means, deviations, mixed, size, rng) for size in batch_sizes(count))
+            yield from (
+                mixed_draws(means, deviations, mixed, size, rng) for size in batch_sizes(count)
+            )
 
     def get_config(self) -> dict[str, Any]:
-        names = ("beta", "relative_beta", "epsilon", "warmup_steps", "prior_steps")
-        own = {"prior": self.prior_kind, "class_names": list(self.class_names)}
-        return {**super().get_config(), **own, **{name: getattr(self, name) for name in names}}
-
-
-def _posterior(codes: Any) -> tuple[tf.Tensor, tf.Tensor]:
-    mean, spread = tf.split(codes, 2, axis=-1)
-    # Softplus cannot overflow as an exponential does. The shift starts the noise small, so that the
-    # decoder learns to listen to its input before the KL term sets in.
-    return mean, tf.nn.softplus(spread - 3) + 1e-5
-
-
-def _mixed(
-    means: np.ndarray, deviations: np.ndarray, components: int, count: int, rng: np.random.Generator
-) -> np.ndarray:
-    require_at_least(1, components=components)
-    if components > len(means):
-        raise InputError(f"Cannot mix {components} posteriors from only {len(means)} clouds.")
-    chosen = np.array([rng.choice(len(means), components, replace=False) for _ in range(count)])
-    draws = rng.normal(means[chosen], deviations[chosen])
-    return np.asarray(np.einsum("nm,nml->nl", rng.dirichlet(np.ones(components), count), draws))
+        return {
+            **super().get_config(),
+            "prior": self.prior_kind,
+            "class_names": list(self.class_names),
+            "beta": self.beta,
+            "relative_beta": self.relative_beta,
+            "epsilon": self.epsilon,
+            "warmup_steps": self.warmup_steps,
+            "prior_steps": self.prior_steps,
+        }

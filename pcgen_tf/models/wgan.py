@@ -12,13 +12,14 @@ from pcgen_tf import networks
 from pcgen_tf.errors import InputError, TrainingWarning, require_at_least
 from pcgen_tf.models import collapse
 from pcgen_tf.models.adam import FusedAdam, optimizer_from
-from pcgen_tf.models.base import Update
 from pcgen_tf.models.batches import Batch, peek
 from pcgen_tf.models.linked_rates import LinkedRates
 from pcgen_tf.models.outlets import View
 from pcgen_tf.models.shape_model import ShapeModel
 from pcgen_tf.models.step import Step, Terms, current_step
+from pcgen_tf.models.stepping import Update
 from pcgen_tf.models.variables import add_state, value_of
+from pcgen_tf.portions import spread_over
 
 PAPER_BETAS = 0.5, 0.999
 _WATCHED_CLOUDS = 1024
@@ -186,7 +187,7 @@ class WGANGP(ShapeModel):
 
     def for_training(self, data: Any) -> Any:
         first, data = peek(super().for_training(data), _WATCHED_CLOUDS)
-        batches = first[:: -(-len(first) // collapse.SHAPES)]
+        batches = first[spread_over(len(first), collapse.SHAPES)]
         real = np.concatenate([self._real_clouds(Batch.of(each)) for each in batches])
         self._watcher = collapse.WatchForCollapse(real)
         return data

@@ -1,5 +1,6 @@
 """The generator that deforms a sphere."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -70,7 +71,9 @@ class Deformation(AnySizeGenerator):
 
     def draw(self, latents: tf.Tensor, num_points: int, noise: Noise | None = None) -> tf.Tensor:
         if noise is None:
-            parts = np.array_split(even_directions(num_points), -(-num_points // _AT_A_TIME), 1)
+            parts = np.array_split(
+                even_directions(num_points), math.ceil(num_points / _AT_A_TIME), 1
+            )
             return tf.concat([self(latents, directions=x, training=False) for x in parts], axis=1)
         return self(latents, directions=noise("directions", [num_points, 3]), training=True)
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from pcgen_tf.ops.neighbors import nearest_neighbors
+from pcgen_tf.portions import spread_over
 
 _MOST_PROBES, _NEIGHBORS = 1024, 4
 # Among random points, the fourth nearest is at least so many times as far as the first, squared.
@@ -13,7 +14,7 @@ def sampling_noise(clouds: np.ndarray) -> np.ndarray:
     """Estimates the Chamfer distance from each cloud of a batch [B, N, 3] to another sampling."""
     if clouds.shape[1] <= _NEIGHBORS:
         return np.zeros(len(clouds))
-    probes = clouds[:, :: -(-clouds.shape[1] // _MOST_PROBES)]
+    probes = clouds[:, spread_over(clouds.shape[1], _MOST_PROBES)]
     rows = nearest_neighbors(probes, clouds, _NEIGHBORS + 1).numpy()
 
     def squared_distance(rank: int) -> np.ndarray:

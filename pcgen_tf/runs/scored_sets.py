@@ -17,6 +17,7 @@ from pcgen_tf.data.turning import Align
 from pcgen_tf.data.twins import Surfaces
 from pcgen_tf.errors import InputError
 from pcgen_tf.metrics import protocols
+from pcgen_tf.portions import spread_over
 
 _FEW_REFERENCES, _SHAPES_FOR_USUAL_SHARE = 20, 64
 # Larger clouds are thinned as they are read, unless more points are to be scored.
@@ -77,7 +78,7 @@ class SetReader:
             return references
         # Public sets hold many all but equal shapes. Without its share of those, a test split
         # would be no fair sample of its set, and a perfect model would not score as one.
-        some = range(0, len(training), -(-len(training) // _SHAPES_FOR_USUAL_SHARE))
+        some = range(len(training))[spread_over(len(training), _SHAPES_FOR_USUAL_SHARE)]
         usual = np.mean([surfaces.has_twin(shape) for shape in some])
         chance = np.sqrt(usual * (1 - usual) * (1 / len(some) + 1 / len(twins)))
         if twins.mean() > usual + 3 * chance:

@@ -13,6 +13,7 @@ import tensorflow as tf
 from pcgen_tf import callbacks, data, files, replicas
 from pcgen_tf.data import ShapeSet, duplicates
 from pcgen_tf.errors import InputError, require_at_most
+from pcgen_tf.portions import spread_over
 from pcgen_tf.runs import folder
 from pcgen_tf.runs.families.base import Plan
 from pcgen_tf.runs.schema import Config
@@ -114,9 +115,7 @@ def _scoring(config: Config, validation: ShapeSet | None) -> list[keras.callback
         return []
     if validation is None:
         raise InputError("Scoring needs at least two different shapes, to hold one out.")
-    references = validation.subset(
-        slice(None, None, -(-len(validation) // _MOST_SCORED))
-    ).to_array()
+    references = validation.subset(spread_over(len(validation), _MOST_SCORED)).to_array()
     metrics = [*config.scoring.metrics, *filter(None, [chooser])]
     # The MMD is the distance to the nearest sample, which among a few is mostly luck.
     least = _SAMPLES_FOR_MMD if chooser in ("mmd_cd", "mmd_emd") else 0

@@ -9,6 +9,7 @@ from pcgen_tf.data import ShapeSet, resample
 from pcgen_tf.errors import ScoreWarning
 from pcgen_tf.models import ShapeModel
 from pcgen_tf.models.newness import Newness
+from pcgen_tf.portions import spread_over
 
 _SAMPLES, _MOST_POINTS, _LEAST_POINTS = 128, 2048, 128
 _MOST_TRAINING, _LEAST_HELD_OUT = 2**14, 15
@@ -27,7 +28,7 @@ def verdict_on(model: ShapeModel, training: ShapeSet, held_out: ShapeSet | None)
     samples = resample(model.sample(_SAMPLES, seed=0), size)
     learned = _clouds(training, _MOST_TRAINING, size)
     lines = _newness(samples, learned)
-    real = learned[:: -(-len(learned) // _SAMPLES)]
+    real = learned[spread_over(len(learned), _SAMPLES)]
     if real_thickness := metrics.thickness(real).mean():
         ratio = metrics.thickness(samples).mean() / real_thickness
         lines.append(f"Their surfaces are {ratio:.2f} times as thick as the real shapes'.")
@@ -70,5 +71,5 @@ def _likeness(samples: np.ndarray, held_out: np.ndarray) -> str:
 
 
 def _clouds(shapes: ShapeSet, most: int, size: int) -> np.ndarray:
-    some = shapes.subset(slice(None, None, -(-len(shapes) // most)))
+    some = shapes.subset(spread_over(len(shapes), most))
     return ShapeSet(some.catalog, size, shapes.normalization).to_array()

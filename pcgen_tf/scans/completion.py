@@ -9,6 +9,7 @@ from pcgen_tf.data import resample
 from pcgen_tf.data.normalization import Frame, frame_of
 from pcgen_tf.errors import InputError, require_at_least, require_at_most
 from pcgen_tf.networks import GaussianParts
+from pcgen_tf.portions import in_parts
 from pcgen_tf.scans.gaps import gaps
 from pcgen_tf.scans.placing import Freedom, best_placings
 from pcgen_tf.scans.refining import Refiner
@@ -41,7 +42,7 @@ class Completer:
     ) -> None:
         self._decoder, self._latents, self._freedom = decoder, latents, freedom
         self._normalization, self._frame = normalization, frame
-        batches = np.array_split(latents, -(-len(latents) // 128))
+        batches = in_parts(latents, 128)
         self._known = np.concatenate([decoder.draw(x, _KNOWN_POINTS) for x in batches])
         self._refiner = Refiner(decoder, freedom)
 

@@ -8,6 +8,7 @@ import numpy as np
 from pcgen_tf import ops
 from pcgen_tf.alignment import rotations
 from pcgen_tf.alignment.squaring import normals_of, squaring
+from pcgen_tf.portions import spread_over
 
 # A scan's diagonal, as a share of the whole shape's: where the search starts, and its limits. A
 # tilted scan has a longer one.
@@ -58,7 +59,7 @@ def best_placings(scan: np.ndarray, known: np.ndarray, freedom: Freedom, count: 
 
     Both are in random order. Many guesses start, and the better ones go on with more points.
     """
-    first_shapes = np.arange(len(known))[:: -(-len(known) // _FIRST_SHAPES)]
+    first_shapes = np.arange(len(known))[spread_over(len(known), _FIRST_SHAPES)]
     guesses = _starts(scan, known, first_shapes, freedom)
     for stage in _FINDING_PLACES:
         guesses = _improved(scan, known, guesses, freedom, stage)

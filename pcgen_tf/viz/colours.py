@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from pcgen_tf.portions import in_parts
+
 _HEIGHT_COLOURS = np.array([[70, 130, 230], [185, 150, 215], [255, 180, 105]])
 # From dark blue through green to light yellow, over one fixed range so that pictures compare.
 _DENSITY_COLOURS = np.array(
@@ -47,7 +49,7 @@ def point_density(points: Any, bandwidth: float = _BANDWIDTH) -> np.ndarray:
         cells = np.floor(_CELLS_PER_BANDWIDTH * points)
         _, firsts, shared = np.unique(cells, return_index=True, return_inverse=True, axis=0)
         points = points[firsts]
-    for some in np.array_split(points, -(-len(points) // _ROWS_AT_A_TIME)):
+    for some in in_parts(points, _ROWS_AT_A_TIME):
         squared = np.square(some).sum(axis=1)[:, None] + lengths - 2 * some @ kernels.T
         means.append(1 - np.sqrt(np.clip(squared, 0, 1)).mean(axis=1))
     return np.asarray(np.concatenate(means)[shared.ravel()])

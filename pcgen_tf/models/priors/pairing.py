@@ -7,11 +7,12 @@ from typing import NamedTuple, Self
 import numpy as np
 import tensorflow as tf
 
-from pcgen_tf.models.newness import in_parts, squared_distances
+from pcgen_tf.models.newness import SHAPES_AT_A_TIME, squared_distances
 from pcgen_tf.networks import GaussianParts
 from pcgen_tf.networks.gaussians import drawing
 from pcgen_tf.networks.gaussians.layout import occupancy
 from pcgen_tf.ops.likelihood import LOG_WEIGHT
+from pcgen_tf.portions import in_parts
 
 _CANDIDATES = 192
 _GRID, _POINTS_TO_A_PART = 16, 1024
@@ -109,7 +110,7 @@ def _grids_of_parts(latents: np.ndarray, decoder: GaussianParts) -> np.ndarray:
     """Returns each part's mass at the nodes of a grid on the shape's box, [parts, n, nodes]."""
     sizes = decoder.sizes
     grids = np.empty((sizes.parts, len(latents), _GRID**3), np.float32)
-    for rows in in_parts(np.arange(len(latents))):
+    for rows in in_parts(np.arange(len(latents)), SHAPES_AT_A_TIME):
         some = latents[rows]
         boxes = decoder.layout.boxes_from(some[:, sizes.part_units :])
         whole = decoder.evened(decoder.mixtures(some))

@@ -1,15 +1,17 @@
 """New shapes from new combinations of parts."""
 
+import math
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from pcgen_tf.models.newness import Newness, in_parts, squared_distances
+from pcgen_tf.models.newness import SHAPES_AT_A_TIME, Newness, squared_distances
 from pcgen_tf.models.priors.base import Posteriors, Prior, in_proportion
 from pcgen_tf.models.priors.pairing import Pairings, Partners
 from pcgen_tf.networks import GaussianParts
 from pcgen_tf.networks.gaussians.layout import PROPORTIONS, Sizes
+from pcgen_tf.portions import in_parts
 
 _MOST_SHAPES = 4096
 # The table of pairings has 2^15 rows, which up to so many classes share; more make it longer.
@@ -41,7 +43,7 @@ class PartsPrior(Prior):
     def __init__(self, sizes: Sizes, classes: int, **kwargs: Any) -> None:
         super().__init__(sizes.latent_dim, classes, **kwargs)
         self._sizes, self._bits = sizes, min(_BITS, sizes.latent_dim - 1)
-        self._rows_each = -(-(2**self._bits) // min(max(classes, 1), _MOST_SHARING_CLASSES))
+        self._rows_each = math.ceil(2**self._bits / min(max(classes, 1), _MOST_SHARING_CLASSES))
         rows = max(classes, 1) * self._rows_each
         self.codes = self.add_weight((_MOST_SHAPES, self.latent_dim), "zeros", name="codes")
         self.pairings = self.add_weight((rows, 2 + sizes.parts), "zeros", name="pairings")
@@ -125,7 +127,9 @@ class PartsPrior(Prior):
 def _decoded(latents: np.ndarray, decoder: GaussianParts, later: bool = False) -> np.ndarray:
     size = min(decoder.num_points, _TRIAL_POINTS)
     count = 2 * size if later else size
-    return np.concatenate([decoder.draw(x, count)[:, -size:] for x in in_parts(latents)])
+    return np.concatenate(
+        [decoder.draw(x, count)[:, -size:] for x in in_parts(latents, SHAPES_AT_A_TIME)]
+    )
 
 
 def _table(pairings: Pairings) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The generator that gives a shape as a mixture of Gaussians."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -50,12 +51,12 @@ class GaussianParts(AnySizeGenerator):
     ) -> None:
         super().__init__(name=name, **{**kwargs, "autocast": False})
         if gaussians is None:
-            gaussians = min(_USUAL_GAUSSIANS, -(-num_points // _LEAST_POINTS_TO_A_GAUSSIAN))
+            gaussians = min(_USUAL_GAUSSIANS, math.ceil(num_points / _LEAST_POINTS_TO_A_GAUSSIAN))
         require_at_least(1, gaussians=gaussians)
         require_at_most(_MOST_GAUSSIANS, gaussians=gaussians)
         self.num_points, self.widths = num_points, tuple(widths)
         self.sizes = sizes = Sizes.of(latent_dim, parts)
-        self.gaussians_each = -(-gaussians // sizes.parts)
+        self.gaussians_each = math.ceil(gaussians / sizes.parts)
         self.layout = Layout(sizes)
         anywhere = drawing.halton(sizes.parts * self.gaussians_each)[:, :3] - 0.5
         self.homes = add_learned(self, "homes", anywhere[anywhere[:, 1].argsort()].T)

@@ -13,6 +13,7 @@ from pcgen_tf.networks.gaussians.decoder import GaussianParts
 from pcgen_tf.networks.gaussians.layout import Layout, Sizes, add_learned, occupancy
 from pcgen_tf.networks.gaussians.part_networks import PartNetworks
 from pcgen_tf.networks.parts import require_few_enough_weights
+from pcgen_tf.portions import in_parts
 
 WIDTHS = (64, 96)
 _SIDE, _WAVES, _HIDDEN = 16, 32, 192
@@ -64,7 +65,7 @@ class PartEncoder(keras.Model):
     def learn_layout(self, layout: Layout, clouds: np.ndarray) -> None:
         """Takes over the decoder's layout, and learns how clouds [n, N, 3] usually fill it."""
         self.layout.set_weights(layout.get_weights())
-        batches = np.array_split(clouds, -(-len(clouds) // 64))
+        batches = in_parts(clouds, 64)
         masses = np.concatenate([self._measured(batch)[1] for batch in batches])
         self.usual.assign(masses.mean(axis=0))
         memberships = layout.memberships(_nodes()).numpy()

@@ -1,5 +1,6 @@
 """How a latent vector divides into parts and a box, and where those lie in a set of shapes."""
 
+import math
 from typing import Any, NamedTuple, Self
 
 import keras
@@ -39,7 +40,7 @@ class Sizes(NamedTuple):
         if parts is None:
             parts = min(max(free // _LEAST_UNITS_TO_A_PART, 1), _MOST_PARTS)
         require_at_least(1, parts=parts)
-        if parts > _MOST_PARTS + 2 or (parts - 1) * -(-free // parts) >= free:
+        if parts > _MOST_PARTS + 2 or (parts - 1) * math.ceil(free / parts) >= free:
             raise InputError(
                 f"{latent_dim} latent units cannot be shared among {parts} `parts`. There may be "
                 f"up to {_MOST_PARTS + 2}, each with units of its own."
@@ -54,7 +55,7 @@ class Sizes(NamedTuple):
     @property
     def units_each(self) -> int:
         """The units of one part; the last may have fewer."""
-        return -(-self.part_units // self.parts)
+        return math.ceil(self.part_units / self.parts)
 
 
 class Boxes(NamedTuple):
