@@ -4,13 +4,14 @@ import tempfile
 import warnings
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import keras
 import numpy as np
 import onnxruntime
 import tensorflow as tf
 import tf2onnx
+from tf2onnx import optimizer
 
 from pcgen_tf.errors import ResultError
 from pcgen_tf.models.outlets import Endpoint
@@ -19,6 +20,11 @@ ONNX_OPSET = 17
 
 # Names a `tensor_scatter_nd_add` whose three operands are single columns.
 COLUMN_SUMS = "column_sums"
+
+_TIDYING = {
+    "merge_duplication": optimizer.MergeDuplicatedNodesOptimizer,
+    "remove_identity": optimizer.IdentityOptimizer,
+}
 
 # From inputs to outputs, both by name.
 Runner = Callable[..., Mapping[str, np.ndarray]]
@@ -31,7 +37,8 @@ def write_saved_model(endpoints: Mapping[str, Endpoint], path: Path) -> None:
     """
     archive = keras.export.ExportArchive()
     for name, endpoint in endpoints.items():
-        archive.add_endpoint(name, endpoint.traced, endpoint.inputs)
+        # As it has been traced, since saving would trace the model's Python again.
+        archive.add_endpoint(name, endpoint.traced.get_concrete_function(), endpoint.inputs)
     archive.write_out(str(path), verbose=False)
 
 
@@ -47,12 +54,35 @@ def open_saved_model(path: Path) -> Runner:
 
 
 def write_onnx(endpoint: Endpoint, path: Path) -> None:
-    model, _ = tf2onnx.convert.from_function(endpoint.traced, endpoint.inputs, opset=ONNX_OPSET)
+    model = _converted(endpoint)
     for node in model.graph.node:
         # On columns the two are the same, but in ONNX Runtime the first's threads lose updates.
         if node.op_type == "ScatterND" and COLUMN_SUMS in node.name:
             node.op_type = "ScatterElements"
     path.write_bytes(model.SerializeToString())
+
+
+def _converted(endpoint: Endpoint) -> Any:
+    """Takes tf2onnx's steps one by one, to leave out most of its optimisers.
+
+    They would take over half of the time, and the files run no quicker for them.
+    """
+    function = endpoint.traced.get_concrete_function()
+    inputs = [each.name for each in function.inputs[: len(endpoint.inputs)]]
+    outputs = [each.name for each in function.outputs]
+    frozen = tf2onnx.tf_loader.from_function(function, inputs, outputs)
+    with tf.Graph().as_default() as graph:
+        tf.import_graph_def(frozen, name="")
+        converted = tf2onnx.tfonnx.process_tf_graph(
+            graph,
+            continue_on_error=True,
+            opset=ONNX_OPSET,
+            input_names=inputs,
+            output_names=outputs,
+            tensors_to_rename=tf2onnx.convert.tensor_names_from_structed(function, inputs, outputs),
+        )
+    tidied = optimizer.optimize_graph(converted, catch_errors=False, optimizers=_TIDYING)
+    return tidied.make_model("made by pcgen-tf")
 
 
 def open_onnx(path: Path) -> Runner:

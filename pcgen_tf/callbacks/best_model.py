@@ -10,6 +10,7 @@ from pcgen_tf.errors import InputError
 from pcgen_tf.files import new_path
 from pcgen_tf.models import Trainable
 from pcgen_tf.models.fitting import FitCallback
+from pcgen_tf.models.variables import values_of
 
 _HIGHER_IS_BETTER = ("cov_", "accuracy")
 
@@ -55,7 +56,7 @@ class BestModel(FitCallback):
         else:
             better = sign * score < (float("inf") if self.best is None else sign * self.best)
         if better:
-            self.best_weights, self._unsaved = self.model.get_weights(), True
+            self.best_weights, self._unsaved = values_of(self.model.weights), True
             self.best = None if score is None else float(score)
             if time.monotonic() - self._saved_at >= self.seconds_between_saves:
                 self.save()

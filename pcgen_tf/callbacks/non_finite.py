@@ -7,6 +7,7 @@ import keras
 import numpy as np
 
 from pcgen_tf.errors import ResultError
+from pcgen_tf.models.variables import values_of
 
 
 class StopOnNonFinite(keras.callbacks.Callback):
@@ -21,7 +22,7 @@ class StopOnNonFinite(keras.callbacks.Callback):
             require_finite(self._epoch, logs)
 
     def on_epoch_end(self, epoch: int, logs: dict[str, float]) -> None:
-        require_finite(epoch, logs, self.model.get_weights())
+        require_finite(epoch, logs, values_of(self.model.weights))
 
 
 def require_finite(epoch: int, logs: dict[str, float], weights: Iterable[np.ndarray] = ()) -> None:

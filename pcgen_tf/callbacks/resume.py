@@ -20,6 +20,7 @@ from pcgen_tf.errors import InputError, sigterm_as_interrupt
 from pcgen_tf.files import locked
 from pcgen_tf.models.batches import ArrayDataset
 from pcgen_tf.models.fitting import Fit, FitCallback
+from pcgen_tf.models.variables import values_of
 
 # Saves are spaced so that they take at most this share of the time.
 _SHARE_OF_TIME = 0.01
@@ -73,7 +74,7 @@ class Resume(FitCallback):
 
     def on_epoch_end(self, epoch: int, logs: dict[str, float]) -> None:
         model = self.model
-        values = [np.asarray(each.numpy()) for each in model.training_variables()]
+        values = values_of(model.training_variables())
         require_finite(epoch, logs, values[: len(model.variables)])
         states = [(name, other.get_state()) for name, other in self._others]
         run = type(model).__name__, self._fingerprint, epoch + 1, model.seed

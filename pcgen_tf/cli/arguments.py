@@ -21,11 +21,14 @@ def natural(text: str) -> int:
 
 
 def parse(argv: Sequence[str] | None) -> argparse.Namespace:
-    parser = _Parser(prog="pcgen", description="Learn 3D shapes from point clouds; make new ones.")
+    purpose = "Learn 3D shapes from point clouds; make new ones."
+    parser = _Parser(prog="pcgen", description=purpose, suggest_on_error=True)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, purpose: str) -> Any:
-        return commands.add_parser(name, help=purpose, description=purpose).add_argument
+        return commands.add_parser(
+            name, help=purpose, description=purpose, suggest_on_error=True
+        ).add_argument
 
     def drawing(add: Any, count: int) -> None:
         add("-n", "--count", type=natural, default=count, help="how many shapes (%(default)s)")

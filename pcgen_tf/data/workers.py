@@ -1,6 +1,5 @@
 """Shares the reading of files among the cores."""
 
-import collections
 import ctypes
 import multiprocessing
 import os
@@ -8,7 +7,7 @@ import signal
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 
 from pcgen_tf.cores import usable_cores
@@ -35,19 +34,13 @@ def in_order[Item, Result](
         yield from map(work, rest)
         return
     size = max(1, min(_MOST_IN_TASK, len(rest) // (16 * cores)))
-    waiting = collections.deque[Future[list[Result]]]()
     forking = multiprocessing.get_context("fork")
     pool = ProcessPoolExecutor(cores, forking, initializer=_start_worker, initargs=(os.getpid(),))
     try:
-        for start in range(0, len(rest), size):
-            # The first task forks. Python warns of that beside TensorFlow's threads, which the
-            # workers never touch.
-            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-                waiting.append(pool.submit(_each, work, rest[start : start + size]))
-            if len(waiting) > _TASKS_AHEAD * cores:
-                yield from waiting.popleft().result()
-        while waiting:
-            yield from waiting.popleft().result()
+        # This forks. Python warns of that beside TensorFlow's threads, which workers never touch.
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            results = pool.map(work, rest, chunksize=size, buffersize=_TASKS_AHEAD * cores)
+        yield from results
     except BrokenProcessPool as error:
         raise ResultError(
             "A process that read files was killed, perhaps for lack of memory."
@@ -64,7 +57,3 @@ def _start_worker(parent: int) -> None:
     # The parent may have died before that call.
     if os.getppid() != parent:
         os._exit(1)
-
-
-def _each[Item, Result](work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    return list(map(work, items))

@@ -31,9 +31,7 @@ class BatchNorm(keras.layers.Layer):
     def normalize(
         self, values: tf.Tensor, moments: Callable[[], Moments], training: bool
     ) -> tf.Tensor:
-        """Normalises with the statistics of other values, as when these are only the maxima of
-        those.
-        """
+        """Normalises by the statistics of other values, such as those that these are maxima of."""
         scale, shift = self.scale_and_shift(moments, training)
         return tf.nn.bias_add(values * scale, shift)
 

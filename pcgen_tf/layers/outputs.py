@@ -76,9 +76,7 @@ class Patches(Layer):
         return math.ceil(points / int(self.count))
 
     def _basis(self) -> np.ndarray:
-        """Returns Zernike's polynomials on a sunflower's even spiral; each degree counts half as
-        much.
-        """
+        """Returns Zernike's polynomials on an even spiral; each degree counts half as much."""
         turn = np.arange(self._each) + 0.5
         spots = np.sqrt(turn / self._each) * np.exp(1j * np.pi * (3 - np.sqrt(5)) * turn)
         axes, saddle, bowl = 2 * spots, 6**0.5 * spots**2, 3**0.5 * (2 * abs(spots) ** 2 - 1)

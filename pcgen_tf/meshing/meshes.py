@@ -1,8 +1,7 @@
 """The functions that users make meshes with."""
 
-import collections
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
 from pcgen_tf.cores import usable_cores
@@ -43,14 +42,8 @@ def mesh_of(points: Any, max_faces: int = MOST_FACES) -> "Trimesh":
 def meshes_of(clouds: Iterable[Any], max_faces: int = MOST_FACES) -> Iterator["Trimesh"]:
     """Yields `mesh_of` each cloud [N, 3] in order, on several cores, and holds few at a time."""
     threads = min(usable_cores(), _MOST_THREADS)
-    waiting = collections.deque[Future["Trimesh"]]()
     with ThreadPoolExecutor(threads) as pool:
-        for cloud in clouds:
-            waiting.append(pool.submit(mesh_of, cloud, max_faces))
-            if len(waiting) > threads:
-                yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
+        yield from pool.map(lambda cloud: mesh_of(cloud, max_faces), clouds, buffersize=threads)
 
 
 def check_faces(max_faces: int) -> None:

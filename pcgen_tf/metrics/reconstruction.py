@@ -26,8 +26,7 @@ def hausdorff_distance(a: Any, b: Any) -> np.ndarray:
 
 
 def f_score(a: Any, b: Any, radius: float = 0.01) -> np.ndarray:
-    """Returns the harmonic mean of the shares of each cloud's points within `radius` of the other
-    cloud.
+    """Returns the harmonic mean of the shares of each cloud within `radius` of the other.
 
     >>> float(f_score([[0.0, 0, 0]], [[0.0, 0, 0], [3, 4, 0], [5, 0, 0]]))
     0.5
@@ -46,8 +45,7 @@ def evaluate_reconstructions(
     tolerance: float = 0.01,
     progress: bool = True,
 ) -> Report:
-    """Returns the mean `chamfer`, `emd`, `hausdorff` and `f_score` of pairs, given as two sets in
-    order.
+    """Returns the mean `chamfer`, `emd`, `hausdorff` and `f_score` of two sets, pair by pair.
 
     Args:
         radius: For the F-score; by default 1% of the originals' median diagonal.

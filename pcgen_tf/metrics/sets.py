@@ -56,9 +56,7 @@ def pooled(*sets: np.ndarray) -> np.ndarray:
 
 
 def by_batch(function: Callable[..., Any], *sets: np.ndarray, points: int = _BATCH_POINTS) -> Any:
-    """Applies `function` to a few clouds of each set at a time, to bound memory and the wait for
-    Ctrl-C.
-    """
+    """Applies `function` to a few clouds of each set at a time, which bounds the memory."""
     step = max(1, points // sets[0].shape[1])
     starts = range(0, len(sets[0]), step)
     return np.concatenate([function(*(each[at : at + step] for each in sets)) for at in starts])

@@ -9,8 +9,7 @@ from pcgen_tf.ops.clumping import clumping_of
 
 
 def clumping(clouds: Any) -> np.ndarray:
-    """For each cloud [n, N, 3], returns the share of its points that would have to move to even it
-    out.
+    """Returns for each cloud [n, N, 3] the share of points that must move to even it out.
 
     Farthest-point sampling cuts a cloud into N / 16 patches of about equal area, and the share is
     what the fuller patches hold above the mean. It does not depend on scale. Points drawn at

@@ -120,8 +120,7 @@ GENERATORS: dict[str, Callable[..., keras.Model]] = {
 def generator(
     name: str = "fc", num_points: int = 2048, latent_dim: int | None = None, **options: Any
 ) -> keras.Model:
-    """Builds a generator by name, with its paper's sizes unless `latent_dim` or `widths` say
-    otherwise.
+    """Builds a generator by name. Sizes that are not given are those of its paper.
 
     "fc" is the GAN paper's, with LeakyReLU and outputs within 0.5 of the origin. Given `widths`, it
     has ReLU and any range instead, unless `bounded=True`. "free" is no generator at all: it holds

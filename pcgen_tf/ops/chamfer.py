@@ -27,8 +27,7 @@ def chamfer_distance(
     b_lengths: Any = None,
     pad_value: float | None = None,
 ) -> tf.Tensor:
-    """Returns mean_i min_j |a_i - b_j|^2 + mean_j min_i |a_i - b_j|^2, with gradients for both
-    clouds.
+    """Returns mean_i min_j |a_i - b_j|^2 + mean_j min_i |a_i - b_j|^2, with both gradients.
 
     >>> a, b = [[0.0, 0, 0]], [[0.0, 0, 0], [3, 4, 0]]
     >>> float(chamfer_distance(a, b)), float(chamfer_distance(a, b, squared=False))

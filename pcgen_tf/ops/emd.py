@@ -38,8 +38,7 @@ def earth_movers_distance(
     b_lengths: Any = None,
     pad_value: float | None = None,
 ) -> tf.Tensor:
-    """Returns min over one-to-one matchings m of mean_i |a_i - b_m(i)|, with gradients for both
-    clouds.
+    """Returns the least mean_i |a_i - b_m(i)| of any one-to-one matching m, with both gradients.
 
     >>> a = [[0.0, 0, 0], [1, 0, 0]]
     >>> float(earth_movers_distance(a, [[1.0, 0, 2], [0, 0, 2]]))
@@ -85,8 +84,7 @@ def match_points(
 
 @tf.autograph.experimental.do_not_convert
 def approx_match_cost(a: Any, b: Any, squared: bool = False) -> tf.Tensor:
-    """Returns the soft greedy matching that many papers call EMD, for comparing with their tables
-    only.
+    """Returns the soft greedy matching that many papers call EMD, only to compare with them.
 
     It is 20-40% above the true EMD on real shapes, changes when `a` and `b` swap, does not scale
     with the clouds, and has no gradient here.

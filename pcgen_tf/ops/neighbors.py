@@ -13,8 +13,7 @@ from pcgen_tf.ops.rows import rows_in_batch, take, wide
 
 @tf.autograph.experimental.do_not_convert
 def nearest_neighbors(queries: Any, points: Any, k: int) -> tf.Tensor:
-    """For queries [..., Q, D], returns the indices [..., Q, k] of the nearest of points [..., N,
-    D].
+    """Gives queries [..., Q, D] the indices [..., Q, k] of their nearest points [..., N, D].
 
     >>> nearest_neighbors([[0.0, 0]], [[5.0, 0], [0, 1], [2, 0]], 2).numpy()
     array([[1, 2]], dtype=int32)
@@ -37,8 +36,7 @@ def standard_neighbors(queries: tf.Tensor, points: tf.Tensor, k: int) -> tf.Tens
 
 @tf.autograph.experimental.do_not_convert
 def ball_query(queries: Any, points: Any, radius: float, k: int) -> tf.Tensor:
-    """For queries [..., Q, D], returns the indices [..., Q, k] of points [..., N, D] nearer than
-    `radius`.
+    """Gives queries [..., Q, D] the indices [..., Q, k] of points [..., N, D] within `radius`.
 
     >>> ball_query([[0.0, 0]], [[5.0, 0], [2, 0], [0, 1]], radius=3, k=4).numpy()
     array([[1, 2, 1, 1]], dtype=int32)

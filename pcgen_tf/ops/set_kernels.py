@@ -82,9 +82,7 @@ def solve(
     tolerance: float,
     slack: float,
 ) -> Solved:
-    """Returns the EMD of each pair, and bounds on that from its first cloud to each of its
-    look-alikes.
-    """
+    """Returns each pair's EMD, and bounds on that from its first cloud to its look-alikes."""
     starts = np.cumsum([0, *map(len, lookalikes)], dtype=np.int32)
     inputs = (
         np.ascontiguousarray(pairs, np.int32),

@@ -48,9 +48,7 @@ def lamplight(normals: np.ndarray) -> np.ndarray:
 
 
 def ground_with_shadow(feet: np.ndarray, pixels: int) -> np.ndarray:
-    """Returns a white picture with a soft shadow at `feet` [N, 2], in pixels right and up of its
-    middle.
-    """
+    """Returns a white picture with a soft shadow at `feet` [N, 2], in pixels from its middle."""
     cells = (_SHADOW_PIXELS * (0.5 + feet * [1, -1] / pixels)).astype(int)
     column, row = np.clip(cells, 0, _SHADOW_PIXELS - 1).T
     counts = np.bincount(row * _SHADOW_PIXELS + column, minlength=_SHADOW_PIXELS**2)

@@ -63,9 +63,7 @@ def strip_triangles(corners: np.ndarray) -> np.ndarray:
 
 
 def fan_triangles(polygons: Polygons) -> np.ndarray:
-    """Returns the triangles [T, 3] around the first corner of each face; a face of n corners has n
-    - 2.
-    """
+    """Returns the triangles [T, 3] around each face's first corner: n - 2 for n corners."""
     corners, sizes = polygons
     counts = np.maximum(sizes - 2, 0)
     firsts = np.cumsum(sizes) - sizes
@@ -105,9 +103,7 @@ def triangulate(vertices: np.ndarray, polygons: Polygons, order: Order | None = 
 
 
 def _fan_normals(rings: np.ndarray) -> np.ndarray:
-    """For faces [F, n, 3], returns the normals [F, n - 2, 3] of their fans, twice as long as the
-    areas.
-    """
+    """Returns normals [F, n - 2, 3] for the fans of faces [F, n, 3], twice their areas long."""
     spokes = rings[:, 1:] - rings[:, :1]
     return np.cross(spokes[:, :-1], spokes[:, 1:])
 

@@ -25,9 +25,7 @@ _ONLY_FOR_LOOKS = re.compile(
 
 
 def read_gltf(path: Path) -> Mesh | np.ndarray:
-    """Returns all triangles, where the scene puts them; or the points, if there are no triangles at
-    all.
-    """
+    """Returns all triangles, where the scene puts them; or if it has none, the points."""
     document = Document(path)
     for name in document.json.get("extensionsRequired", ()):
         if name not in _APPLIED and not _ONLY_FOR_LOOKS.fullmatch(name):

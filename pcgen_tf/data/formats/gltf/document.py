@@ -108,9 +108,7 @@ class Document:
 
 
 def normalized(values: np.ndarray, accessor: Json) -> np.ndarray:
-    """Returns whole numbers as the fractions of their range, if the accessor says that they are
-    such.
-    """
+    """Returns whole numbers as fractions of their range, if the accessor says so."""
     if accessor.get("normalized") and values.dtype.kind in "iu":
         return np.asarray(np.maximum(values / np.iinfo(values.dtype).max, -1))
     return values
