@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from pcgen_tf import replicas
 from pcgen_tf.data.normalization import DESCRIPTIONS
 from pcgen_tf.errors import ResultError
 from pcgen_tf.files import new_path
@@ -40,6 +41,13 @@ def export_decoder(
     left out, with a warning. `num_points` and `normals` are those of the model's `sample`.
     """
     size = model.point_count(num_points)
+    # Within a strategy's scope, a SavedModel is loaded in a form that cannot be run.
+    return replicas.outside_strategy(lambda: _export(model.standalone(), folder, size, normals))
+
+
+def _export(
+    model: ShapeModel, folder: str | os.PathLike[str], size: int, normals: bool
+) -> dict[str, Any]:
     differences: dict[str, float] = {}
     # On the CPU, since a GPU may round products to fewer digits than the files do.
     with new_path(folder) as draft, tf.device("/CPU:0"):
@@ -76,7 +84,7 @@ def _write_proved(
         if not optional:
             raise
         path.unlink(missing_ok=True)
-        warnings.warn(f"{error} The export has no {path.name}.", stacklevel=3)
+        warnings.warn(f"{error} The export has no {path.name}.", stacklevel=2)
         return {}
 
 

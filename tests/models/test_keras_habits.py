@@ -96,7 +96,7 @@ def test_xla_gives_the_same_steps():
 
 
 @pytest.mark.parametrize("kind", ["vae", "parts", "gan", "classifier"])
-def test_two_replicas_make_the_same_steps_and_logs_as_one(kind):
+def test_two_replicas_make_the_same_steps_and_logs_as_one(kind, tmp_path):
     code = """
         import sys
         import tensorflow as tf
@@ -136,8 +136,13 @@ def test_two_replicas_make_the_same_steps_and_logs_as_one(kind):
         assert_same_weights(*trained, atol=1e-4 if kind == "parts" else 1e-5)
         for name in logs[0]:
             np.testing.assert_allclose(logs[0][name], logs[1][name], 1e-4, 1e-7, err_msg=name)
+        if kind == "vae":
+            from pcgen_tf.export import export_decoder
+
+            with mirrored.scope():
+                assert "saved_model" in export_decoder(model, sys.argv[2])["files"]
     """
-    run_python(code, kind)
+    run_python(code, kind, tmp_path)
 
 
 @pytest.mark.parametrize("policy", ["mixed_float16", "mixed_bfloat16"])
