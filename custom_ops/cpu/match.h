@@ -124,7 +124,8 @@ class Auction {
   Choice Choose(int bidder, float assumed_rise) {
     float& unlisted = unlisted_[bidder];
     Choice choice{kNobody, kInfinity, kInfinity};
-    if (unlisted != kNoList && size_ > kFewObjects) choice = lists_[bidder].Choose(market_.prices());
+    if (unlisted != kNoList && size_ > kFewObjects)
+      choice = lists_[bidder].Choose(market_.prices());
     if (choice.best > unlisted + assumed_rise) {
       const int tile = last_choices_[bidder] / kTile;
       choice = market_.List(bidders_[bidder], tile, &lists_[bidder], &unlisted);
