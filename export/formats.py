@@ -21,6 +21,7 @@ ONNX_OPSET = 17
 # Names a `tensor_scatter_nd_add` whose three operands are single columns.
 COLUMN_SUMS = "column_sums"
 
+# The two of tf2onnx's optimisers that keep the files small.
 _TIDYING = {
     "merge_duplication": optimizer.MergeDuplicatedNodesOptimizer,
     "remove_identity": optimizer.IdentityOptimizer,
@@ -37,7 +38,7 @@ def write_saved_model(endpoints: Mapping[str, Endpoint], path: Path) -> None:
     """
     archive = keras.export.ExportArchive()
     for name, endpoint in endpoints.items():
-        # As it has been traced, since saving would trace the model's Python again.
+        # Given the function and not its trace, saving would trace the whole model again.
         archive.add_endpoint(name, endpoint.traced.get_concrete_function(), endpoint.inputs)
     archive.write_out(str(path), verbose=False)
 

@@ -31,7 +31,7 @@ class BatchNorm(keras.layers.Layer):
     def normalize(
         self, values: tf.Tensor, moments: Callable[[], Moments], training: bool
     ) -> tf.Tensor:
-        """Normalises by the statistics of other values, such as those that these are maxima of."""
+        """Normalises pooled values by the statistics of the values before pooling."""
         scale, shift = self.scale_and_shift(moments, training)
         return tf.nn.bias_add(values * scale, shift)
 
